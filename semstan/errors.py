@@ -43,6 +43,12 @@ def whole(name: str, value: object, least: int = 1) -> int:
     return int(value)
 
 
+def switch(name: str, value: object) -> None:
+    """An argument that has to be True or False."""
+    if value not in (True, False):
+        raise SemstanError(f"{name} must be True or False, not {value!r}.")
+
+
 def listed(name: str, value: object) -> list[str] | None:
     """An argument that is one name or several, if it is given."""
     if value is None:

@@ -81,7 +81,7 @@ class _Predictors:
         if family.discrete:
             return whole * float(np.exp(-self.typical.mean[node])) if family.counts else whole
         residual = 0.0 if equation.variance is None else float(self.starts[equation.variance])
-        if spec.is_latent(node) or spec.is_cluster_part(node):
+        if spec.is_unobserved(node):
             return residual + (1 - RELIABILITY) * whole
         known = {one: self._column(one, node.level)[units] for one in equation.parents if predicts_by_value(spec, one)}
         hinges = (hinge for term in equation.terms if term.smooth for hinge, _ in term.smooth.hinges)

@@ -139,7 +139,11 @@ def add_model_and_data(parser: argparse.ArgumentParser) -> None:
     """For a command that can do without data."""
     parser.usage = "%(prog)s MODEL [DATA ...] [options]"
     add_model(parser)
-    parser.add_argument("data", nargs="*", default=[], metavar="DATA", help="a data file, or several imputed ones")
+    add_data(parser, "*")
+
+
+def add_data(parser: argparse.ArgumentParser, nargs: str = "+") -> None:
+    parser.add_argument("data", nargs=nargs, default=[], metavar="DATA", help="a data file, or several imputed ones")
 
 
 def add_sampling(parser: argparse.ArgumentParser) -> None:

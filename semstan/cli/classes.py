@@ -12,7 +12,7 @@ To see one solution in full, fit it:
 import argparse
 
 import semstan
-from semstan.cli.arguments import add_model, add_sampling, data_files, model_options, sampling_options
+from semstan.cli.arguments import add_data, add_model, add_sampling, data_files, model_options, sampling_options
 from semstan.cli.outputs import Status, check_outputs, output_path
 
 
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s MODEL DATA [DATA ...] [options]"
     parser.conflict_handler = "resolve"  # --classes takes several numbers here
     add_model(parser)
-    parser.add_argument("data", nargs="+", metavar="DATA", help="a data file, or several imputed ones")
+    add_data(parser)
     add = parser.add_argument_group("the comparison").add_argument
     add(
         "--classes", nargs="+", type=int, default=[1, 2, 3, 4], metavar="N", help="the numbers to fit (default: 1 to 4)"

@@ -12,13 +12,13 @@ To see one solution in full, fit it:
 import argparse
 
 import semstan
-from semstan.cli.arguments import add_options, add_sampling, data_files, model_options, sampling_options
+from semstan.cli.arguments import add_data, add_options, add_sampling, data_files, model_options, sampling_options
 from semstan.cli.outputs import Status, check_outputs, output_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s DATA [DATA ...] --items ITEM [ITEM ...] [options]"
-    parser.add_argument("data", nargs="+", metavar="DATA", help="a data file, or several imputed ones")
+    add_data(parser)
     add = parser.add_argument_group("the comparison").add_argument
     add("--items", nargs="+", action="extend", required=True, metavar="ITEM", help="the columns to analyse")
     add("--factors", nargs="+", type=int, metavar="N", help="the numbers of factors to fit (default: 1 to 5)")

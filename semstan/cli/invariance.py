@@ -12,7 +12,7 @@ import argparse
 import sys
 
 import semstan
-from semstan.cli.arguments import add_model, add_sampling, data_files, model_options, sampling_options
+from semstan.cli.arguments import add_data, add_model, add_sampling, data_files, model_options, sampling_options
 from semstan.cli.outputs import Status, check_outputs, output_path
 
 
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--texts", action="store_true", help="also print each step's model text")
     add("--table", type=output_path, metavar="FILE", help="write the table of the steps (.csv, .xlsx)")
     add_model(parser)
-    parser.add_argument("data", nargs="+", metavar="DATA", help="a data file, or several imputed ones")
+    add_data(parser)
     add_sampling(parser)
 
 

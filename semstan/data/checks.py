@@ -1,20 +1,18 @@
-"""Data from which the model can't be estimated are refused, with the name of the column. Sparse data get a note."""
+"""Data from which the model can't be estimated are refused, with the name of the column."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 import numpy as np
 
 from semstan.data.categorical import categorical_covariates
 from semstan.data.censoring import require_uncensored
 from semstan.data.coding import dummy_origins
-from semstan.data.column import as_text
 from semstan.data.dataset import Dataset
-from semstan.data.logits import logit_notes, require_logits_seen
+from semstan.data.logits import require_logits_seen
 from semstan.data.moderators import only_in_data
 from semstan.data.sample import Sample, dependencies
 from semstan.data.units import require_distinct_levels
-from semstan.errors import SemstanError, abridged
+from semstan.errors import SemstanError
 from semstan.ir.families import LATENT_LINK
 from semstan.ir.table import ROW_LEVEL, Row, Spec
 
@@ -23,7 +21,6 @@ LEAVE_OUT = (
     "Leave it out of that group with group: blocks (where latent means are 0 unless written, as in f ~ 1), "
     "or drop the group."
 )
-NAMED = 5  # parameters in one note
 
 
 def check(dataset: Dataset, spec: Spec) -> None:
@@ -44,7 +41,7 @@ def check(dataset: Dataset, spec: Spec) -> None:
     if spec.multilevel:
         require_distinct_levels(dataset, spec)
         _check_parts(dataset, spec)
-    own = _own_rows(spec)
+    own = untied_rows(spec)
     for group in range(spec.n_groups):
         for level in spec.level_numbers:
             part = _LevelCheck(dataset, spec, group, level, own[group, level])
@@ -75,10 +72,6 @@ def _reasons(dataset: Dataset) -> str:
     return "; ".join(f"{count} dropped for {reason}" for reason, count in dataset.dropped.items())
 
 
-def _in_group(spec: Spec, group: int) -> str:
-    return f" in group {spec.groups[group]}" if spec.groups else ""
-
-
 def _require_variance(sample: Sample, name: str, where: str, remedy: str = "Take it out of the model.") -> None:
     place = sample.names.index(name)
     if not sample.pairs[place, place]:
@@ -87,7 +80,7 @@ def _require_variance(sample: Sample, name: str, where: str, remedy: str = "Take
         raise SemstanError(f"{name} has no variance{where}: all its values are the same. {remedy}")
 
 
-def _own_rows(spec: Spec) -> dict[tuple[int, int], list[Row]]:
+def untied_rows(spec: Spec) -> dict[tuple[int, int], list[Row]]:
     """By group and level, the free rows without a tie, a constraint or approximate invariance."""
     informed, found = spec.linked, defaultdict(list)
     for parameter, holders in spec.holders.items():
@@ -134,7 +127,7 @@ class _LevelCheck:
 
     def __init__(self, dataset: Dataset, spec: Spec, group: int, level: int, own_rows: list[Row]) -> None:
         self.dataset, self.spec, self.group, self.level, self.own_rows = dataset, spec, group, level, own_rows
-        self.sample, self.where = dataset.level_sample(level).groups[group], _in_group(spec, group)
+        self.sample, self.where = dataset.level_sample(level).groups[group], spec.where(group)
         self.names = {name for name in spec.observed if spec.node(name).level == level}  # observed at this level
         terms = {row.rhs: row.moderation.by if row.moderation else row.factors for row in own_rows}
         self._products = {name: factors for name, factors in terms.items() if len(factors) > 1}
@@ -214,56 +207,3 @@ class _LevelCheck:
                     f"{name} is an exact linear function of {', '.join(others)}{self.where}: the columns are "
                     f"collinear. Take one of them out of {what}."
                 )
-
-
-def sparse_notes(dataset: Dataset, spec: Spec) -> Iterator[str]:
-    """Notes on sparse data, such as empty categories, where estimates rest on their priors."""
-    for name in spec.categories:
-        yield from _empty_categories(dataset, spec, name)
-    yield from logit_notes(spec, dataset)
-    for group, sample in enumerate(dataset.sample.groups):
-        if sample.n <= len(sample.names):
-            rows = f"{sample.n} rows{_in_group(spec, group)}"
-            yield f"There are only {rows} for {len(sample.names)} variables, so the priors weigh heavily."
-    if unseen := [spec.row_name(row) for row in _never_paired(dataset, spec)]:
-        yield (
-            f"No row has both variables of {abridged(unseen, NAMED)}. Such an estimate rests on its prior, "
-            "unless the rest of the model decides it."
-        )
-
-
-def _empty_categories(dataset: Dataset, spec: Spec, name: str) -> Iterator[str]:
-    categories = spec.categories[name]
-    cells = dataset.group * (len(categories) + 1) + np.nan_to_num(dataset.column(name)).astype(np.intp)
-    counts = np.bincount(cells, minlength=spec.n_groups * (len(categories) + 1)).reshape(spec.n_groups, -1)[:, 1:]
-    empty = [
-        as_text(categories[category]) + (f" in {spec.groups[group]}" if spec.groups else "")
-        for group, category in np.argwhere((counts == 0) & counts.any(axis=1, keepdims=True))
-    ]
-    if empty and name in spec.nominal:
-        yield f"No row that is used has category {', '.join(empty)} of {name}. Its log odds rest on their priors."
-    elif empty:
-        yield (
-            f"No row that is used has category {', '.join(empty)} of {name}. The thresholds around it rest on "
-            "their priors, unless they are held equal to others."
-        )
-
-
-def _never_paired(dataset: Dataset, spec: Spec) -> Iterator[Row]:
-    """The free covariances and slopes of two variables that are never observed together, even through indicators."""
-    for (group, level), rows in () if dataset.sample.complete else _own_rows(spec).items():
-        pairs, columns = dataset.sample.groups[group].pairs, _columns(dataset, spec, group)
-        for row in rows if level == ROW_LEVEL else ():
-            left, right = (columns.get(name) for name in (row.lhs, row.rhs))
-            if row.op in ("~", "~~") and left and right and not pairs[np.ix_(sorted(left), sorted(right))].any():
-                yield row
-
-
-def _columns(dataset: Dataset, spec: Spec, group: int) -> dict[str, set[int]]:
-    """The columns that measure each variable: its own, or those of its indicators at any order."""
-    found = {name: {place} for place, name in enumerate(dataset.names)}
-    loadings = [row for row in spec.rows if row.op == "=~" and row.group == group and not (row.is_zero or row.shrunk)]
-    for _ in {row.lhs for row in loadings}:  # once for each order that a factor could have
-        for row in loadings:
-            found[row.lhs] = found.get(row.lhs, set()) | found.get(row.rhs, set())
-    return found

@@ -113,6 +113,15 @@ class Dataset:
         means = self.unit_means(level)[:, self.names.index(name)]
         return not (np.abs(self.column(name) - means[self.unit(level)]) > 0).any()
 
+    def distinct_rows(self) -> tuple[Ints, Ints]:
+        """The first of each set of rows with the same group and values, and each row's place among those."""
+        table = np.column_stack([self.group, np.nan_to_num(self.values, nan=np.inf)])
+        _, first, place = np.unique(table, axis=0, return_index=True, return_inverse=True)
+        return first, place
+
+    def in_group(self, group: int) -> "Dataset":
+        return self.take(np.flatnonzero(self.group == group))
+
     def take(self, rows: Ints) -> "Dataset":
         values, clusters = self.values.T[:, rows].T, tuple(level.take(rows) for level in self.clusters)
         centres = {name: own[np.unique(self.clusters[0].of_row[rows])] for name, own in self.cluster_centres.items()}

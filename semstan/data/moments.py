@@ -73,7 +73,7 @@ def check_moments_suffice(moments: Sequence[Moments], spec: Spec, group: str | N
     if needs:
         raise needs_rows(needs[0])
     intercepts = {row.parameter for row in spec.rows if row.op == "~1" and row.free}
-    intercepts -= {constraint.parameter for constraint in spec.constraints}
+    intercepts -= spec.derived
     known = [each.mean is not None for each in moments]
     n_means = len(spec.levels[0].outcomes) * spec.n_groups - len(spec.absent)
     if not all(known) and (any(known) or len(intercepts) < n_means):

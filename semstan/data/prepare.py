@@ -11,7 +11,7 @@ import numpy as np
 from semstan.arrays import Flags
 from semstan.data.auxiliary import needs_auxiliaries, saturated_correlates, with_auxiliaries, with_auxiliary_rows
 from semstan.data.centring import centred
-from semstan.data.checks import check, check_predicting_outcomes, sparse_notes
+from semstan.data.checks import check, check_predicting_outcomes
 from semstan.data.clock import Clock
 from semstan.data.coding import (
     Levels,
@@ -40,6 +40,7 @@ from semstan.data.moments import check_moments_suffice, moments_notes
 from semstan.data.occasions import Timetable
 from semstan.data.sample import dependencies
 from semstan.data.source import Selection, Source
+from semstan.data.sparseness import sparse_notes
 from semstan.data.survey import NO_WEIGHT, weighted
 from semstan.data.times import Times
 from semstan.data.units import Units, crossing_notes

@@ -76,7 +76,7 @@ class Population:
     def _of_group(self, group: int) -> Features:
         if group not in self._features:
             alone = len(self._groups) == 1
-            own = self.dataset if alone else self.dataset.take(np.flatnonzero(self.dataset.group == group))
+            own = self.dataset if alone else self.dataset.in_group(group)
             self._features[group] = Features(self.spec, own, self.level)
         return self._features[group]
 

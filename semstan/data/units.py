@@ -129,7 +129,7 @@ def crossed_pairs(spec: Spec) -> Iterator[tuple[int, int]]:
 def require_distinct_levels(dataset: Dataset, spec: Spec) -> None:
     """Each level needs several units, and other units than every other level has."""
     for group in range(spec.n_groups):
-        where, rows = f" in group {spec.groups[group]}" if spec.groups else "", dataset.group == group
+        where, rows = spec.where(group), dataset.group == group
         counts = {level: len(np.unique(dataset.unit(level)[rows])) for level in spec.level_numbers}
         for level in spec.cluster_levels:
             name = spec.level(level).name or "cluster"

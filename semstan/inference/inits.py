@@ -10,7 +10,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.errors import SemstanError
-from semstan.ir.equations import equations
+from semstan.ir.equations import all_equations, equations
 from semstan.ir.ranges import prior_range, sampled_range
 from semstan.ir.table import Node, Row, Spec
 from semstan.ir.values import complete
@@ -66,12 +66,14 @@ def checked_inits(spec: Spec, inits: Any, chains: int) -> tuple[Inits, ...]:
 
 def _one_chain(names: Names, given: Start) -> Inits:
     """As with priors, a parameter beats its label, and both beat its class."""
-    spec, derived = names.spec, {constraint.parameter for constraint in names.spec.constraints}
+    spec = names.spec
     best: dict[int, tuple[int, str, Row]] = {}
     for key, value in given.items():
         _check_numbers(key, value)
         rank, indices = covered(key, names)
-        free = [(row.parameter, row) for row in map(spec.rows.__getitem__, indices) if row.parameter not in derived]
+        free = [
+            (row.parameter, row) for row in map(spec.rows.__getitem__, indices) if row.parameter not in spec.derived
+        ]
         if not any(number is not None for number, _ in free):
             why = "has no free parameter in this model" if rank == CLASS else "is fixed or set by a constraint"
             raise SemstanError(f"{key} {why}, so it takes no start.")
@@ -127,7 +129,7 @@ def _threshold(spec: Spec, row: Row, given: Any) -> float:
 
 def _variances_of_covariances(spec: Spec) -> Iterator[tuple[int, list[int]]]:
     """Each free covariance's parameter, with the rows of its two variances."""
-    systems = [equations(spec, group) for group in range(spec.n_groups)]
+    systems = all_equations(spec)
     for number in spec.holders:
         if (row := spec.row_of(number)).is_covariance:
             pair = (systems[row.group][Node(name, row.level)].variance for name in (row.lhs, row.rhs))

@@ -132,7 +132,7 @@ def _conditional_sds(spec: Spec, dataset: Dataset | None, values: Floats) -> dic
 
 
 def _rivalry(spec: Spec, block: Exploratory, share: float) -> str:
-    where = f" in group {spec.groups[block.group]}" if spec.groups else ""
+    where = spec.where(block.group)
     return (
         f"The {block.rotation} rotation of {', '.join(block.factors)}{where} has a rival optimum, which is the better "
         f"one in {share:.0%} of the draws. The estimates follow one optimum, and their intervals leave the other out. "

@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any
 
 from semstan.engines.choice import checked_backend
-from semstan.errors import SemstanError, whole
+from semstan.errors import SemstanError, switch, whole
 from semstan.inference.inits import Inits, checked_inits
 from semstan.ir.table import Spec
 
@@ -49,9 +49,8 @@ def checked_settings(
 ) -> Settings:
     if target_accept is not None and not (isinstance(target_accept, Real) and 0 < float(target_accept) < 1):
         raise SemstanError(f"target_accept must lie between 0 and 1, not {target_accept!r}.")
-    for name, switch in (("prior_only", prior_only), ("tuned", tuned)):
-        if switch not in (True, False):
-            raise SemstanError(f"{name} must be True or False, not {switch!r}.")
+    switch("prior_only", prior_only)
+    switch("tuned", tuned)
     if not spec.holders or len(spec.holders) == len(spec.constraints):
         raise SemstanError("Every parameter of this model is fixed, so there is nothing to sample.")
     if prior_only and code is not None:

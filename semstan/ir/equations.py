@@ -153,3 +153,8 @@ def causal_order(system: Equations) -> list[tuple[Node, ...]]:
 def residual_blocks(system: Equations) -> list[tuple[Node, ...]]:
     """The sets of variables whose residuals are linked by covariances; a variable with none is a set of one."""
     return connected(system, ((node, other) for node in system for other in system[node].covariances))
+
+
+def all_equations(spec: Spec) -> list[Equations]:
+    """Those of each group."""
+    return [equations(spec, group) for group in range(spec.n_groups)]

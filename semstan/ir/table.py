@@ -81,6 +81,10 @@ class Spec(Variables):
     def n_user_groups(self) -> int:
         return self.n_groups // self.classes
 
+    @property
+    def has_group_blocks(self) -> bool:
+        return any(line.startswith("group:") for line in self.equations)
+
     def cell(self, group: int, latent_class: int) -> int:
         """All three count from 0."""
         return group * self.classes + latent_class
@@ -175,6 +179,11 @@ class Spec(Variables):
         """The row that decides a parameter's scale and its prior: a variance if it holds one, else its first."""
         rows = self.rows_of(parameter)
         return next((row for row in rows if row.is_variance), rows[0])
+
+    @cached_property
+    def derived(self) -> frozenset[int]:
+        """The parameters that an equality sets, and which are therefore not sampled."""
+        return frozenset(one.parameter for one in self.constraints)
 
     @property
     def visible_constraints(self) -> tuple[Constraint, ...]:

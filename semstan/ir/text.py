@@ -83,8 +83,7 @@ def _text_and_binding(expression: Expression, name: Callable[[str], str]) -> tup
 def statement(spec: Spec, terms: Sequence[tuple[Row, Mapping[int, str]]]) -> str:
     """One line for rows with the same left side, each with its modifier by group, and where that line belongs."""
     first, groups = terms[0][0], sorted({group for _, modifiers in terms for group in modifiers})
-    blocks = any(line.startswith("group:") for line in spec.equations)
-    lines = []
+    blocks, lines = spec.has_group_blocks, []
     for listed in [[group] for group in groups] if blocks else [list(range(spec.n_groups))]:
         right = " + ".join(_modifier(spec, row, modifiers, listed) + right_side(row) for row, modifiers in terms)
         places = [f"group {spec.groups[listed[0]]}"] if blocks else []

@@ -186,6 +186,10 @@ class Variables:
     def is_latent(self, node: Node) -> bool:
         return node.name in self.level(node.level).latents
 
+    def is_unobserved(self, node: Node) -> bool:
+        """A latent variable, or an outcome's random intercept."""
+        return self.is_latent(node) or self.is_cluster_part(node)
+
     def is_covariate(self, node: Node) -> bool:
         return node.name in self.level(node.level).covariates
 

@@ -134,7 +134,7 @@ def _check_singular_blocks(spec: Spec) -> None:
             cause = f"The model's values for {', '.join(map(spec.row_name, own))} make"
             span = next((row.span for row in own if row.span), None)
             how = "a perfect correlation" if len(members) == 2 else "one is an exact function of the others"
-            if any(not spec.is_latent(node) and not spec.is_cluster_part(node) for node in members):
+            if not all(map(spec.is_unobserved, members)):
                 raise SemstanError(
                     f"{cause} the residual covariance matrix of {names} singular ({how}), and that can't be sampled "
                     "for observed variables. Free the covariance, or write what they share as a latent variable.",

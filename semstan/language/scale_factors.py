@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from semstan.errors import SemstanError, Span
-from semstan.ir.equations import Equations, ancestors, causal_order, equations
+from semstan.ir.equations import Equations, all_equations, ancestors, causal_order
 from semstan.ir.expressions import Expression
 from semstan.ir.families import LATENT_LINK
 from semstan.ir.formulas import call
@@ -50,7 +50,7 @@ def apply_scale_factors(draft: Draft, script: Script, names: Names, ties: Ties) 
             draft.change(index, value=1.0)
         return {}
     spec = draft.frozen()
-    systems = [equations(spec, group) for group in range(spec.n_groups)]
+    systems = all_equations(spec)
     explained = {i: _explained(draft, systems[spec.rows[i].group], i, factors[i].span) for i in factors}
     totals: dict[int, Expression] = {index: (factors[index].value or 1.0) ** -2 for index in fixed}
     totals |= {index: call("+", str(first), explained[first]) for index, first in tied.items()}

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from semstan.errors import SemstanError, abridged
-from semstan.ir.equations import ancestors, equations
+from semstan.ir.equations import all_equations, ancestors
 from semstan.ir.families import NORMAL
 from semstan.ir.prior import STANDARDIZED, Prior
 from semstan.ir.table import Node, Row, Spec
@@ -79,7 +79,7 @@ def _loadings(spec: Spec, level: int) -> list[Row]:
 def _cross_loadings(spec: Spec) -> Iterator[Row]:
     """Of each factor that has observed indicators, on those of the others, unless the two are linked by a path."""
     paths = {(row.outcome, row.predictors) for row in spec.rows if row.op == "~"}
-    systems = [equations(spec, group) for group in range(spec.n_groups)]
+    systems = all_equations(spec)
     for level in spec.level_numbers:
         loadings = _loadings(spec, level)
         items = dict.fromkeys(row.outcome for row in loadings)

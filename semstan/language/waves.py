@@ -32,7 +32,7 @@ class Waves:
     """`spec` is the model as the user wrote it, and `partial` names the parameters that stay free."""
 
     def __init__(self, spec: Spec, constructs: list[list[str]], partial: Sequence[str]) -> None:
-        if spec.multilevel or any(line.startswith("group:") for line in spec.equations):
+        if spec.multilevel or spec.has_group_blocks:
             raise SemstanError("waves= is for a model without level: or group: blocks. Tie its parameters by labels.")
         if spec.exploratory:
             raise SemstanError("waves= can't be combined with efa(). Write which items measure each factor.")

@@ -6,6 +6,7 @@ import numpy as np
 
 from semstan.arrays import Floats
 from semstan.ir.exploratory import Exploratory
+from semstan.numerics.batches import first_to_last
 from semstan.numerics.rotation import Rotator, nearest_orthogonal, rotated
 
 STARTS = 100  # random ones, for the best optimum at the posterior's centre
@@ -40,7 +41,7 @@ def aligned_turns(block: Exploratory, loadings: Floats, draws: int, like: Floats
     turns, criterion = rotator.minimized(loadings, facing @ best)
     turns = _matched(block, loadings, turns, pattern)
 
-    some = np.unique(np.linspace(0, draws - 1, TESTED_DRAWS).astype(np.intp))
+    some = first_to_last(draws, TESTED_DRAWS)
     tested, beaten = loadings[some], np.zeros(len(some), dtype=bool)
     for rival in rivals:
         other = rotator.minimized(tested, facing[some] @ rival)

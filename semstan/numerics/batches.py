@@ -27,6 +27,12 @@ def root(cov: Floats) -> Floats:
         return covariance_root(cov)
 
 
+def matrix_power(matrix: Floats, exponent: float, floor: float) -> Floats:
+    """Of a symmetric matrix, with any eigenvalue below `floor` raised to it."""
+    values, vectors = np.linalg.eigh(matrix)
+    return vectors * values.clip(floor) ** exponent @ vectors.T
+
+
 def span(places: Ints) -> Ints | slice:
     """A slice for places that follow one another, since indexing by it copies nothing."""
     return slice(places[0], places[-1] + 1) if len(places) and (np.diff(places) == 1).all() else places

@@ -16,7 +16,7 @@ from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.batches import root, span
 from semstan.numerics.equations import linear_predictor, lookup, response_of
 from semstan.numerics.series.generation import new_rows
-from semstan.planning.structure import Structure, structure_of
+from semstan.planning.structure import Structure, structure_of, structures_of
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def generate(
 def _causes_of_class(spec: Spec) -> set[Node]:
     """The modelled covariates that membership depends on, with those that they covary with."""
     assert spec.membership is not None
-    systems = [structure_of(spec, cell).system for cell in range(spec.n_groups)]
+    systems = [structure.system for structure in structures_of(spec)]
 
     def linked(node: Node) -> list[Node]:
         equations = [system[node] for system in systems if node in system]

@@ -98,7 +98,7 @@ def completion_probabilities(spec: Spec, values: Floats, completed: Completed, t
 
 
 def _asked(spec: Spec, nodes: Iterable[Node] | None) -> dict[int, tuple[Node, ...]]:
-    latents = (node for node in structure_of(spec).system if spec.is_latent(node) or spec.is_cluster_part(node))
+    latents = (node for node in structure_of(spec).system if spec.is_unobserved(node))
     nodes = list(latents if nodes is None else nodes)
     return {level: own for level in spec.level_numbers if (own := tuple(n for n in nodes if n.level == level))}
 

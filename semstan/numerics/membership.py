@@ -14,7 +14,7 @@ from semstan.numerics.completed import Completed
 from semstan.numerics.equations import linear_predictor, lookup
 from semstan.numerics.latents import latent_posterior
 from semstan.numerics.rules import unit_rule
-from semstan.planning.structure import structure_of
+from semstan.planning.structure import structure_of, structures_of
 
 NODES = 19, 11, 7, 5, 3  # on each axis, by the number of incomplete covariates
 TOLERANCE = 1e-4  # of the integrals behind those covariates' distribution
@@ -41,7 +41,7 @@ def log_sum(terms: Floats, axis: int) -> Floats:
 
 def predictors_of_class(spec: Spec) -> list[Node]:
     assert spec.membership is not None
-    equations = (structure_of(spec, cell).system[spec.membership] for cell in range(spec.n_groups))
+    equations = (structure.system[spec.membership] for structure in structures_of(spec))
     return list(dict.fromkeys(node for equation in equations for node in equation.parents))
 
 

@@ -81,10 +81,9 @@ class _JointPrior:
         self.runs = [rows for rows in threshold_runs(spec) if len(rows) > 1]
         self.blocks = [cells for _, cells in covariance_cells(spec)]
         self.redundant = redundant_residuals(spec)
-        derived = {constraint.parameter for constraint in spec.constraints}
-        self.led = [similar for similar in spec.similar if derived.isdisjoint(similar.parameters)]
+        self.led = [similar for similar in spec.similar if spec.derived.isdisjoint(similar.parameters)]
         # These follow from others, so their own priors weigh a proposal.
-        self.followers = derived | {number for similar in self.led for number in similar.parameters[1:]}
+        self.followers = spec.derived | {number for similar in self.led for number in similar.parameters[1:]}
         self.normal_sets = normal_sets(spec)
         self.sets = self._linked_sets()
         self.variances = {

@@ -11,6 +11,7 @@ from itertools import count, islice
 import numpy as np
 
 from semstan.arrays import Floats
+from semstan.ir.families.continuous import normal_density
 
 MOST_TERMS = 300
 TOLERANCE = 1e-6  # for a term, as a share of the items' variances
@@ -57,7 +58,7 @@ def ordinal_score(cuts: Floats, steps: Floats, variance: Floats, noise: Floats, 
 
     def coefficients() -> Iterator[Floats]:
         # The normal density times each normalized Hermite polynomial.
-        before, current = 0 * z, np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+        before, current = 0 * z, normal_density(z)
         for order in count(1):
             yield weights @ (share**order * (current @ steps)) / np.sqrt(order)
             before, current = current, (z * current - np.sqrt(order - 1) * before) / np.sqrt(order)

@@ -17,7 +17,7 @@ from semstan.ir.table import Spec
 from semstan.ir.values import values_from_frame
 from semstan.numerics.covariates import covariate_model
 from semstan.numerics.likelihood import log_likelihood
-from semstan.planning.structure import structure_of
+from semstan.planning.structure import structures_of
 
 STEP = 1e-5
 FLOOR = 1e-9  # added to each standardized variance, so that one whose estimate is 0 leaves the matrices regular
@@ -94,7 +94,7 @@ class _Coordinates:
         self.centring = np.eye(len(spec.rows))
         self.blocks = []
         means = dict(zip(dataset.names, dataset.sample.mean, strict=True))
-        for structure in (structure_of(spec, group) for group in range(spec.n_groups)):
+        for structure in structures_of(spec):
             for equation in structure.system.values():
                 for term in equation.terms if equation.intercept is not None else ():
                     if self.free[equation.intercept]:

@@ -29,8 +29,7 @@ class Unconstrained:
     def __init__(self, spec: Spec, raw: frozenset[int] = frozenset()) -> None:
         self.spec, self.raw = replace(spec, rows=tuple(map(_plain, spec.rows)), basis=None), raw
         self.shared = shared(self.spec)
-        derived = {constraint.parameter for constraint in spec.constraints}
-        self.numbers = [number for number in spec.holders if number not in derived]
+        self.numbers = [number for number in spec.holders if number not in spec.derived]
         self.rows = [self.spec.row_of(number) for number in self.numbers]
         self.ranges = [own_range(self.spec, row) for row in self.rows]
         self.ends = [(-inf, inf) if n in raw else ends for n, ends in zip(self.numbers, self.ranges, strict=True)]

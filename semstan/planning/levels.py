@@ -7,7 +7,7 @@ standard normals as will do, so a singular covariance matrix needs no inverse an
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from semstan.ir.equations import equations
+from semstan.ir.equations import all_equations
 from semstan.ir.matrices import linear_system
 from semstan.ir.singular import generic_values, zero_pivots
 from semstan.ir.table import ROW_LEVEL, Node
@@ -74,7 +74,7 @@ def tiers(structure: Structure) -> list[Tier]:
     inherited = {part for node in structure.outcomes for part in spec.parts_above(node)}
     for node, equation in structure.system.items():
         inherited.update(one for one in equation.parents if one.level != node.level and not structure.is_known(one))
-    systems, found = [equations(full, group) for group in range(full.n_groups)], []
+    systems, found = all_equations(full), []
     for level in spec.level_numbers:
         effects = [node for node in structure.normal(level) if node in inherited]
         if nodes := [*effects, *structure.normal_outcomes(level)]:

@@ -238,9 +238,9 @@ def kept_with_spec[T](function: Callable[[Spec], T]) -> Callable[[Spec], T]:
 
 
 @kept_with_spec
-def _structures(spec: Spec) -> list[Structure]:
+def structures_of(spec: Spec) -> list[Structure]:
     return [Structure(spec, group) for group in range(spec.n_groups)]
 
 
 def structure_of(spec: Spec, group: int = 0) -> Structure:
-    return _structures(spec)[group]
+    return structures_of(spec)[group]

@@ -10,7 +10,7 @@ from semstan.data.dataset import Dataset
 from semstan.data.logits import with_stand_ins
 from semstan.ir.families import BERNOULLI, WithLogits
 from semstan.ir.table import Spec
-from semstan.planning.structure import Structure, kept_with_spec, structure_of
+from semstan.planning.structure import Structure, kept_with_spec, structures_of
 
 
 class TwoParts(Structure):
@@ -50,7 +50,7 @@ def taken_apart(spec: Spec) -> TwoParts | None:
     """The same for a likelihood of one class, if it has such outcomes and every group has the same."""
     if spec.classes > 1 or spec.categorical or not spec.distributional:
         return None
-    found = [in_two_parts(structure_of(spec, group)) for group in range(spec.n_groups)]
+    found = list(map(in_two_parts, structures_of(spec)))
     apart = [own for own in found if isinstance(own, TwoParts)]
     same = len(apart) == len(found) and all(own.outcomes_apart == apart[0].outcomes_apart for own in apart)
     return apart[0] if same else None

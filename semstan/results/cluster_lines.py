@@ -17,7 +17,7 @@ from semstan.errors import SemstanError, one_of
 from semstan.ir.table import BETWEEN, ROW_LEVEL, Node
 from semstan.numerics.equations import linear_predictor, lookup
 from semstan.numerics.latents import latent_posterior
-from semstan.planning.structure import structure_of
+from semstan.planning.structure import structure_of, structures_of
 from semstan.results.checks.draws import affordable, draw_count, generator, require_posterior, require_rows, thinned
 from semstan.results.checks.scores import TOLERANCE
 from semstan.results.checks.units import chosen_level
@@ -156,7 +156,7 @@ class ClusterLines:
 
     @cached_property
     def _parents(self) -> list[Node]:
-        systems = (structure_of(self.fit.spec, group).system for group in range(self.fit.spec.n_groups))
+        systems = (structure.system for structure in structures_of(self.fit.spec))
         return list(dict.fromkeys(node for system in systems for node in system[self.outcome].predictors))
 
     @cached_property

@@ -10,7 +10,7 @@ import pandas as pd
 
 from semstan.arrays import Floats
 from semstan.errors import SemstanError, mapped, one_of
-from semstan.ir.equations import equations
+from semstan.ir.equations import all_equations, equations
 from semstan.ir.polynomials import Polynomial
 from semstan.ir.table import Node, Spec
 from semstan.results.conditional_mean import Point, bends, conditional_mean
@@ -128,7 +128,7 @@ def moderations(
 ) -> list[Moderation]:
     """The interaction in each group. A name that both levels have may end in `[within]` or `[between]`."""
     spec, values = fit.spec, fit.posterior.values
-    systems = [equations(spec, group) for group in range(spec.n_groups)]
+    systems = all_equations(spec)
     target = named_node(spec, outcome, list(systems[0]), "an outcome of the model")
     means = [conditional_mean(spec, system, values, target, keep=moderator or "") for system in systems]
     whole = sum(means, Polynomial())

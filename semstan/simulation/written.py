@@ -21,8 +21,7 @@ def written_values(spec: Spec) -> Floats:
             "curve from the priors with from_priors=True.",
             row.span,
         )
-    derived = {constraint.parameter for constraint in spec.constraints}
-    given = {number: _value(spec, rows) for number, rows in spec.holders.items() if number not in derived}
+    given = {number: _value(spec, rows) for number, rows in spec.holders.items() if number not in spec.derived}
     values = complete(spec, given)
     for row, value in zip(spec.rows, values, strict=True):
         if not max(row.lower, 0 if row.is_variance else -np.inf) <= value <= row.upper:

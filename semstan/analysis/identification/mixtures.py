@@ -13,7 +13,7 @@ from semstan.arrays import Ints
 from semstan.data.dataset import Dataset
 from semstan.errors import SemstanError, counted
 from semstan.ir.classes import slots_of
-from semstan.ir.equations import equations
+from semstan.ir.equations import all_equations
 from semstan.ir.table import CLASS, ROW_LEVEL, Row, Spec
 
 MOST_PARAMETERS = 400  # for the test of rank; models with more have so many items that it can hardly fail
@@ -80,7 +80,7 @@ def _rank(spec: Spec, unknown: list[int], seed: int) -> int:
     def value(row: Row) -> int:
         return drawn[row.parameter, row.value, row.op]
 
-    size, systems = len(unknown) + 2, [equations(spec, cell) for cell in range(spec.n_groups)]
+    size, systems = len(unknown) + 2, all_equations(spec)
     jacobian = np.zeros((spec.n_user_groups, size, len(unknown) + 1), dtype=np.intp)  # the last column is for the rest
     for group, own in enumerate(jacobian):
         steps = {name: rng.integers(PRIME, size=(len(known), size)) for name, known in spec.categories.items()}

@@ -39,10 +39,9 @@ def with_priors(spec: Spec, dataset: Dataset | None, typical: Typical, starts: F
         found = block_priors(structure, block, scales, latent_covariance)
         on = ORTHOGONALIZED if defaults.effects.intersection(block.nodes) else None
         chosen |= {number: prior and replace(prior, on=on) for number, prior in found.items()}
-    derived = {constraint.parameter for constraint in spec.constraints}
     for parameter, holders in spec.holders.items():
         row = spec.row_of(parameter)
-        if row.prior is None and parameter not in derived and parameter not in chosen:
+        if row.prior is None and parameter not in spec.derived and parameter not in chosen:
             chosen[parameter] = defaults.prior(next(index for index in holders if spec.rows[index] is row))
     rows = tuple(replace(row, prior=chosen[row.parameter]) if row.parameter in chosen else row for row in spec.rows)
     return replace(structure.full, rows=rows)

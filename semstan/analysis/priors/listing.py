@@ -33,7 +33,6 @@ def prior_records(
     stated |= {row.parameter for row in spec.rows if row.op == "~~" and row.outcome in covered}
     auxiliary, centred = auxiliaries(spec), centred_rows(spec)
     similar = {parameter: one.sd for one in spec.similar for parameter in one.parameters}
-    derived = {constraint.parameter for constraint in spec.constraints}
     unequal = {parameter for inequality in spec.inequalities for parameter in inequality.inputs}
     yield from _shrunk_sets(spec)
     for parameter, holders in spec.holders.items():
@@ -46,7 +45,7 @@ def prior_records(
                 yield name, str(row.prior), "each knot's weight; times the smooth's SD, the change of slope there"
             continue
         notes = {
-            "set by a constraint": parameter in derived,
+            "set by a constraint": parameter in spec.derived,
             "default, widened" if parameter in widened else "default": row.prior and parameter not in stated,
             _basis(spec, row, combinations.get(parameter)): True,
             f"of the {'auxiliary variables' if row.lhs in auxiliary else 'covariates'}' own model": row.hidden,

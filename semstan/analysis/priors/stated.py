@@ -26,8 +26,7 @@ def is_improper(spec: Spec, row: Row) -> bool:
 
 def improper_parameters(spec: Spec) -> list[int]:
     """Not those that a constraint sets, whose flat prior weights nothing."""
-    derived = {constraint.parameter for constraint in spec.constraints}
-    return [number for number in spec.holders if number not in derived and is_improper(spec, spec.row_of(number))]
+    return [number for number in spec.holders if number not in spec.derived and is_improper(spec, spec.row_of(number))]
 
 
 def require_proper(spec: Spec) -> None:

@@ -13,7 +13,7 @@ from semstan.data.logits import stand_in, with_stand_ins
 from semstan.data.rows import values_as_predictor
 from semstan.data.sample import Sample, positive_definite, weights_of
 from semstan.ir.dynamics import residual_latents
-from semstan.ir.equations import Equations, equations
+from semstan.ir.equations import Equations, all_equations
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 
 BORROWED_ROWS = 10  # the weight of the pooled correlations in a group's own
@@ -80,7 +80,7 @@ class LevelMoments:
 
 def standardized_moments(spec: Spec, dataset: Dataset | None, scales: Scales) -> list[LevelMoments]:
     """Group by group, the innermost level first."""
-    systems = [equations(spec, group) for group in range(spec.n_groups)]
+    systems = all_equations(spec)
     places = product(range(spec.n_groups), spec.level_numbers)
     found = {(group, level): LevelMoments(spec, group, level, systems[group], scales) for group, level in places}
     for index, row in enumerate(spec.rows):

@@ -14,6 +14,7 @@ from semstan.errors import SemstanError
 from semstan.inference.survey.scores import Differences
 from semstan.inference.survey.whitened import Whitened
 from semstan.ir.table import Spec
+from semstan.numerics.batches import matrix_power
 
 SETTLED = 0.05  # the last step, in posterior SDs along any axis
 MOST_STEPS = 30
@@ -35,7 +36,7 @@ def reweighted(spec: Spec, dataset: Dataset, values: Floats) -> Floats:
     old, new = (one.information(axes) + prior for one in (before, after))
     if len(axes) > MOST_PAIRED:
         old, new = np.diag(np.diag(old)), np.diag(np.diag(new))
-    stretch = axes.T @ _power(old, 0.5) @ _power(new, -0.5) @ axes
+    stretch = axes.T @ matrix_power(old, 0.5, LEAST_HELD) @ matrix_power(new, -0.5, LEAST_HELD) @ axes
     return draws.moved(draws.standardized(after.differences.centre) + draws.standard @ stretch - draws.standard)
 
 
@@ -83,8 +84,3 @@ def _at_weighted_centre(spec: Spec, dataset: Dataset, draws: Whitened, wanted: F
         "posterior from there did not settle. The weights may be extreme, or the data say too little: trim the largest "
         'weights, state priors, or use form="marginal" if you have not.'
     )
-
-
-def _power(matrix: Floats, exponent: float) -> Floats:
-    values, vectors = np.linalg.eigh(matrix)
-    return vectors * values.clip(LEAST_HELD) ** exponent @ vectors.T

@@ -10,6 +10,7 @@ from semstan.arrays import Floats
 from semstan.errors import SemstanError, did_you_mean
 from semstan.ir.expressions import special
 from semstan.ir.families.base import Family, Response
+from semstan.ir.families.continuous import normal_density
 
 QUANTILES = 50  # of the uncensored values, through which a line gives a rough mean and SD
 FAR = 30.0  # SDs that stand for no limit; the normal probability underflows at 38
@@ -74,7 +75,7 @@ class Censored(Family):
     def information(self, response: Response) -> Floats:
         low, high = ((limit - response.predictor) / response.scale for limit in self.limits)
         low, high, ndtr = low.clip(-FAR, FAR), high.clip(-FAR, FAR), special().ndtr
-        at_limits = sum(_normal(z) * (z + _normal(z) / ndtr(z)) for z in (low, -high))
+        at_limits = sum(normal_density(z) * (z + normal_density(z) / ndtr(z)) for z in (low, -high))
         return (ndtr(high) - ndtr(low) + at_limits).clip(0) / response.scale**2
 
     def linear_moments(self, values: Floats) -> tuple[float, float, float] | None:
@@ -94,15 +95,11 @@ class Censored(Family):
         centre = np.clip(response.predictor, *self.limits)
         low, high = (((limit - response.predictor) / response.scale).clip(-FAR, FAR) for limit in self.limits)
         origin, below, above = np.clip(0, low, high), special().ndtr(low), special().ndtr(-high)
-        inside, first = 1 - below - above, _normal(low) - _normal(high)
-        second = inside + low * _normal(low) - high * _normal(high)
+        inside, first = 1 - below - above, normal_density(low) - normal_density(high)
+        second = inside + low * normal_density(low) - high * normal_density(high)
         mean = (low - origin) * below + (high - origin) * above + first - origin * inside
         square = (low - origin) ** 2 * below + (high - origin) ** 2 * above + second
         return centre, mean, square + origin * (origin * inside - 2 * first)
-
-
-def _normal(z: Floats) -> Floats:
-    return np.exp(-0.5 * z**2) / np.sqrt(2 * np.pi)
 
 
 def _shown(number: float) -> str:

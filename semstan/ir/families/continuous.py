@@ -7,6 +7,10 @@ from semstan.ir.expressions import special
 from semstan.ir.families.base import Family, Response
 
 
+def normal_density(z: Floats) -> Floats:
+    return np.exp(-0.5 * z**2) / np.sqrt(2 * np.pi)
+
+
 class Normal(Family):
     name = "normal"
     normal_residual = True

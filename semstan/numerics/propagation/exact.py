@@ -32,8 +32,7 @@ def exact_log_likelihood(spec: Spec, values: Floats, dataset: Dataset, nearby: b
     Differences between `nearby` points need cavities that have settled further.
     """
     settled = SETTLED_NEARBY if nearby else LONGEST_MOVE
-    table = np.column_stack([dataset.group, np.nan_to_num(dataset.values, nan=np.inf)])
-    _, distinct, which = np.unique(table, axis=0, return_index=True, return_inverse=True)
+    distinct, which = dataset.distinct_rows()
     copies = np.bincount(which, dataset.weights)
     probed = np.linspace(0, len(values), min(PROBED, len(values)), endpoint=False).astype(np.intp)
     order = np.concatenate([probed, np.setdiff1d(np.arange(len(values)), probed)])

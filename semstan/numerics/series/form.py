@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from semstan.ir.equations import Term
 from semstan.ir.table import Node, Spec
-from semstan.planning.structure import Structure, kept_with_spec, structure_of
+from semstan.planning.structure import Structure, kept_with_spec, structures_of
 
 
 class Lagged(NamedTuple):
@@ -98,8 +98,7 @@ class Form:
 
 @kept_with_spec
 def _forms(spec: Spec) -> list[tuple[Form, Form]]:
-    structures = (structure_of(spec, group) for group in range(spec.n_groups))
-    return [(Form(structure, False), Form(structure, True)) for structure in structures]
+    return [(Form(structure, False), Form(structure, True)) for structure in structures_of(spec)]
 
 
 def form_of(spec: Spec, group: int = 0, complete: bool = False) -> Form:

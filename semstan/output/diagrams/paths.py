@@ -124,7 +124,7 @@ def _of_class(spec: Spec, cell: int, level: int) -> Iterator[tuple[str, str]]:
 
 
 def _shape(spec: Spec, node: Node, level: int, labels: Mapping[str, str]) -> Shape:
-    latent = spec.is_latent(node) or spec.is_cluster_part(node)
+    latent = spec.is_unobserved(node)
     where = "" if node.level == level else f" ({spec.level_name(node.level)})"
     return Shape(labels.get(node.name, node.name) + where, "ellipse" if latent else "box")
 

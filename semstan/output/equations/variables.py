@@ -201,7 +201,7 @@ class Variables:
         """What has a distribution of its own: a residual, or a variable without predictors."""
         if self._is_exogenous(node):
             return self._response(node)
-        letter = r"\zeta" if self.spec.is_latent(node) or self.spec.is_cluster_part(node) else r"\varepsilon"
+        letter = r"\zeta" if self.spec.is_unobserved(node) else r"\varepsilon"
         return Symbol(letter, (str(self.symbols.variable(node, alone=True)), *self.symbols.unit(node)))
 
     def _centre(self, node: Node) -> str:

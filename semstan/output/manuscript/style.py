@@ -10,7 +10,7 @@ import pandas as pd
 
 from semstan.data.coding import dummy_origins
 from semstan.data.dataset import Dataset
-from semstan.errors import SemstanError, counted, whole
+from semstan.errors import counted, switch, whole
 from semstan.inference.diagnostics import Diagnostics
 from semstan.ir.table import BETWEEN, Row, Spec
 from semstan.output.document import digits_for
@@ -39,9 +39,8 @@ class Style:
     def __post_init__(self) -> None:
         whole("digits", self.digits, 1)
         tails(self.prob)
-        for name, switch in (("standardized", self.standardized), ("intervals", self.intervals or False)):
-            if switch not in (True, False):
-                raise SemstanError(f"{name} must be True or False, not {switch!r}.")
+        switch("standardized", self.standardized)
+        switch("intervals", self.intervals or False)
 
     def name(self, name: object) -> str:
         return literal(self.labels.get(str(name), name))

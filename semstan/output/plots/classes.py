@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from semstan.arrays import Floats
-from semstan.errors import SemstanError
+from semstan.errors import SemstanError, switch
 from semstan.ir.grouping import grouped
 from semstan.ir.table import ROW_LEVEL
 from semstan.output.classes import has_probabilities
@@ -39,8 +39,8 @@ class _Panel(NamedTuple):
 def plot_classes(
     fit: Fitted, names: list[str] | None, group: str | None, standardized: bool | None, prob: float
 ) -> Figure:
-    if standardized not in (None, True, False):
-        raise SemstanError(f"standardized must be True or False, not {standardized!r}.")
+    if standardized is not None:
+        switch("standardized", standardized)
     spec, table, chosen = fit.spec, class_profiles(fit, names, prob), group_number(fit.spec, group)
     found = [
         (number, panel)

@@ -51,7 +51,7 @@ class Frame:
         for group, centre in zip(self.groups, self.centres, strict=True):
             normal, exists = group.data.saturated(centre)
             if not exists:
-                where = f" in group {self.spec.groups[group.group]}" if self.spec.groups else ""
+                where = self.spec.where(group.group)
                 raise SemstanError(
                     f"Fit indices compare the model with a saturated one, and too few rows{where} have values of "
                     "the same variables to estimate that. Use fit.ppp() and fit.residuals()."

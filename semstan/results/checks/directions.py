@@ -15,8 +15,7 @@ NO_EFFECT = 1e-5  # a singular value, in posterior SDs, in which those of identi
 
 def independent_rows(spec: Spec) -> list[int]:
     """A row of each parameter that no constraint sets."""
-    dependent = {constraint.parameter for constraint in spec.constraints}
-    return [rows[0] for number, rows in spec.holders.items() if number not in dependent]
+    return [rows[0] for number, rows in spec.holders.items() if number not in spec.derived]
 
 
 def completed(spec: Spec, values: Floats) -> Floats:

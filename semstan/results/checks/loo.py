@@ -259,8 +259,7 @@ def _distinct(spec: Spec, dataset: Dataset, level: int) -> tuple[Dataset, Ints]:
     """Rows that are alike, as answers to a few items are, are worked out once. Returns each unit's place in those."""
     if spec.multilevel or not spec.families:
         return dataset, np.arange(len(dataset.unit_ids(level)))
-    rows = np.column_stack([dataset.group, np.nan_to_num(dataset.values, nan=np.inf)])
-    _, distinct, original = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+    distinct, original = dataset.distinct_rows()
     return dataset.take(distinct), original
 
 

@@ -22,7 +22,7 @@ from semstan.numerics.latents import latent_posterior, plausible_values
 from semstan.numerics.levels.hierarchy import is_normal
 from semstan.numerics.membership import in_class
 from semstan.numerics.series.likelihood import require_filter
-from semstan.planning.structure import Structure, structure_of
+from semstan.planning.structure import Structure, structure_of, structures_of
 from semstan.results.checks.draws import (
     affordable,
     balanced,
@@ -85,7 +85,7 @@ def predict(
     require_posterior(fit, "a prediction")
     spec, rng, ends, unknown = fit.spec, generator(fit, seed), tails(prob), new_levels(fit, clusters)
     names, new = _without(spec, new_rows(fit, data, BETWEEN in unknown), outcomes)
-    integrated = spec.families or any(structure_of(spec, group).products for group in range(spec.n_groups))
+    integrated = spec.families or any(structure.products for structure in structures_of(spec))
     joined = [new] * fit.frames
     if unknown != set(spec.cluster_levels) or (is_one_series(spec) and clusters != "new"):
         joined = [with_fitted(spec, new, fitted, [] if outcomes is None else names, unknown) for fitted in fit.datasets]

@@ -109,8 +109,7 @@ def likelihood(spec: Spec, values: Floats, dataset: Dataset) -> tuple[Floats, Fl
 def _surest(spec: Spec, turn: Reflection, turns: list[Reflection], raw: frozenset[int], values: Floats) -> int:
     """Among the rows that only this reflection turns."""
     taken = {index for other in turns if other is not turn for index in other.rows}
-    derived = {constraint.parameter for constraint in spec.constraints}
-    rows = [index for index in turn.rows if index not in taken and spec.rows[index].parameter not in derived]
+    rows = [index for index in turn.rows if index not in taken and spec.rows[index].parameter not in spec.derived]
     rows = [index for index in rows if spec.rows[index].parameter not in raw] or rows or [turn.anchor]
     sizes = np.abs(values[..., rows]).reshape(-1, len(rows))
     return rows[int((sizes.mean(axis=0) / sizes.std(axis=0)).argmax())]

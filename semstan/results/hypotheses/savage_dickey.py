@@ -18,6 +18,7 @@ from scipy.stats import chi2, norm
 
 from semstan.arrays import Floats
 from semstan.ir.formulas import CONSTANT, Linear
+from semstan.numerics.batches import matrix_power
 from semstan.numerics.unconstrained import Unconstrained
 from semstan.results.hypotheses.integrals import (
     ROUNDS,
@@ -167,7 +168,8 @@ def _better_moves(here: LogDensity, there: LogDensity, size: int, spare: int) ->
     if 2 * size**2 <= spare:
         curvatures = np.array([_curvature(there, shift), _curvature(here, origin)])
         if np.isfinite(curvatures).all():
-            moves.append((shift, _power(curvatures[0], -0.5) @ _power(curvatures[1], 0.5)))
+            stretch = matrix_power(curvatures[0], -0.5, FLATTEST) @ matrix_power(curvatures[1], 0.5, FLATTEST)
+            moves.append((shift, stretch))
     return moves
 
 
@@ -182,11 +184,6 @@ def _curvature(density: Callable[[Floats], Floats], point: Floats) -> Floats:
         found = np.diag(bends[:size])
         found[first, second] = found[second, first] = (bends[size:] - bends[first] - bends[second]) / 2
     return found
-
-
-def _power(matrix: Floats, power: float) -> Floats:
-    sizes, axes = np.linalg.eigh(matrix)
-    return axes * sizes.clip(FLATTEST) ** power @ axes.T
 
 
 def _ceiling(tested: Floats, at_null: Floats) -> float:

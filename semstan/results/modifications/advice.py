@@ -97,7 +97,7 @@ class Adviser:
     def _line(self, row: Row, modifiers: dict[int, str]) -> str:
         """A row that the table lacks stays 0 in the other groups."""
         own = self.slots.get(row.slot, [])
-        blocks = any(line.startswith("group:") for line in self.spec.equations)
+        blocks = self.spec.has_group_blocks
         others = {} if own or blocks else dict.fromkeys(range(self.spec.n_groups), "0")
         # `statement` reads the other groups' values from the table, which here needs only this slot.
         table = Spec(tuple(own), self.spec.levels, self.spec.groups, equations=("group:",) if blocks else ())

@@ -66,7 +66,7 @@ class ReducedForm:
 
 def normal_block(spec: Spec, dataset: Dataset, group: int, values: Floats, places: Ints, sizes: Floats) -> Block:
     """For the rows at `places`, which are one group's."""
-    own = dataset.take(np.flatnonzero(dataset.group == group))
+    own = dataset.in_group(group)
     form = ReducedForm(spec, equations(spec, group), [n for n in spec.outcomes if (group, n) not in spec.absent])
     columns = [own.columns([node.name for node in factors]).prod(axis=1) for factors in form.inputs]
     design = np.column_stack([np.ones(len(own)), *columns])

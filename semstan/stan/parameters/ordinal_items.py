@@ -83,12 +83,12 @@ class OrdinalItems:
         return variance.parameter if variance and variance.parameter in self.markers else None
 
     def _loading(self, row: Row) -> Loading:
-        return Loading(_key(row), self.spec.node(row.lhs, row.level), self._sd(row), self._noise(row))
+        return Loading(key_of(row), self.spec.node(row.lhs, row.level), self._sd(row), self._noise(row))
 
     def _loadings_behind(self, threshold: int) -> list[Loading]:
         """Those that vary, and are common to all items and groups that have this threshold, as the first has them."""
         first, *others = (self._rows[row.outcome, row.group] for row in self.spec.rows_of(threshold))
-        found = (self._loading(row) for row in first if all(_key(row) in map(_key, other) for other in others))
+        found = (self._loading(row) for row in first if all(key_of(row) in map(key_of, other) for other in others))
         return [
             one
             for one in found
@@ -96,5 +96,5 @@ class OrdinalItems:
         ]
 
 
-def _key(row: Row) -> Key:
+def key_of(row: Row) -> Key:
     return (row.value or 0.0,) if row.parameter is None else row.parameter

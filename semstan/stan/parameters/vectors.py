@@ -19,7 +19,7 @@ from semstan.ir.shared import Shared
 from semstan.ir.table import Row
 from semstan.ir.values import complete
 from semstan.stan.expressions import Name, joined
-from semstan.stan.parameters.ordinal_items import Key, OrdinalItems
+from semstan.stan.parameters.ordinal_items import Key, OrdinalItems, key_of
 
 SYMBOLS = {
     "loadings": "lambda",
@@ -123,7 +123,7 @@ class Parameters:
         """What a shared row is in one group."""
         place = None if index is None else self.shared.places[index][group]
         row = None if place is None else self.spec.rows[place]
-        return (0.0,) if row is None else (row.value or 0.0,) if row.parameter is None else row.parameter
+        return (0.0,) if row is None else key_of(row)
 
     def thresholds(self) -> Iterator[list[Row]]:
         """Each item's thresholds in each group."""
@@ -216,14 +216,14 @@ class Parameters:
         return {p: run for run in copies if len(run) > 1 and all(fits(p, run) for p in run) for p in run}
 
     def _vectors(self, softplus: bool) -> Iterator[Vector]:
-        derived = {constraint.parameter for constraint in self.spec.constraints}
         members: dict[Vector, dict[Any, None]] = {}  # of each vector, which is as yet nameless and empty
         for block in partly_free_blocks(self.shared, self.blocks):
             by_group = zip(*map(self.shared.rows, block.indices), strict=True)
             members[Vector("rho", -1, 1, partly_free=block)] = {
                 row.parameter: None for rows in by_group for row in rows
             }
-        placed, bounded = derived.union(*members.values()), {one.parameter: one for one in self.limits.bounded}
+        placed = set(self.spec.derived).union(*members.values())
+        bounded = {one.parameter: one for one in self.limits.bounded}
         for index in range(len(self.shared.spec.rows)):
             for row in [] if index in self.in_matrices else self.shared.rows(index):
                 if row.parameter is None or row.parameter in placed or self.spec.row_of(row.parameter) is not row:

@@ -69,7 +69,7 @@ class PlainParameters(Parameters):
     def _matrix_type(self, block: CovarianceBlock, prior: Prior, latent_covariance: str) -> tuple[str, str] | None:
         kind = super()._matrix_type(block, prior, latent_covariance)
         spec = self.shared.spec
-        effects = any(spec.is_latent(node) or spec.is_cluster_part(node) for node in block.nodes)
+        effects = any(map(spec.is_unobserved, block.nodes))
         if not kind or kind[0] != "cholesky_factor_corr" or (self.sampled_effects and effects):
             return kind
         return ("corr_matrix", "Omega") if len(block.nodes) > 2 else None
@@ -77,7 +77,6 @@ class PlainParameters(Parameters):
     def _vectors(self, softplus: bool) -> Iterator[Vector]:
         adjusted = {self.shared.system[node].variance for node in self.orthogonalized}
         self.notation = Notation(self.shared, self.in_matrices | adjusted)
-        self._set = {constraint.parameter for constraint in self.spec.constraints}
         self._limits = {limit.parameter: limit for limit in self.limits.bounded}
         for symbol in self.notation.symbols:
             if symbol.entries[0][0] not in self.in_matrices:
@@ -163,7 +162,7 @@ class PlainParameters(Parameters):
         if key not in self.references:
             if (label := self._label(key)) and not (row.op == "~~" and self.orthogonalized & {row.outcome}):
                 name = Name(f"sd_{label}" if row.is_variance else label, key)
-            if key in self._set:
+            if key in self.spec.derived:
                 self.references[key] = name
             else:
                 self._declare(name, [((key,),)], (), int)
@@ -227,7 +226,7 @@ class PlainParameters(Parameters):
             return None
         if len(cell) > 1:
             return (-inf, inf) if self.runs.get(key) == cell else None
-        is_special = key in self._set or key in self._limits or self._label(key)
+        is_special = key in self.spec.derived or key in self._limits or self._label(key)
         return None if is_special or self.spec.row_of(key).is_variance != self._is_sd else self._bounds(key)
 
     def _bounds(self, parameter: int) -> tuple[float, float]:

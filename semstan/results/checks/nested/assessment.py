@@ -84,9 +84,8 @@ def assess_levels(frames: list[Frame]) -> Assessment:
 
 def _parameters(spec: Spec, group: NestedGroup) -> list[set[int]]:
     """Those of each level's moments."""
-    skipped = {constraint.parameter for constraint in spec.constraints}
     hidden = {name for names in group.names for name in names}
-    rows = [row for row in spec.rows if row.parameter not in skipped and (not row.hidden or row.lhs in hidden)]
+    rows = [row for row in spec.rows if row.parameter not in spec.derived and (not row.hidden or row.lhs in hidden)]
     return [
         {row.parameter for row in rows if row.level == level and row.parameter is not None}
         for level in spec.level_numbers

@@ -13,7 +13,7 @@ from semstan.errors import SemstanError
 from semstan.ir.hidden import auxiliaries, hidden_variables
 from semstan.ir.table import WITHIN, Node, Spec
 from semstan.numerics.batches import diagonal
-from semstan.planning.structure import structure_of
+from semstan.planning.structure import structure_of, structures_of
 from semstan.results.checks.linear import design_of, reduced_form
 from semstan.results.checks.nested.likelihood import Clustered, Level, Levels
 from semstan.results.checks.normal import Normal, basis_of, on_basis
@@ -43,7 +43,7 @@ def why_not_intercepts(spec: Spec) -> str | None:
     given, hidden, deep = modelled_covariates(spec), hidden_variables(spec), len(spec.levels) > 2
     for name in (name for name in spec.outcomes if given and spec.is_split(name) and name not in _written(spec)):
         return f"missing values of {given[0]} beside {name}, which is split over the levels without an equation"
-    for model in (structure_of(spec, group) for group in range(spec.n_groups)):
+    for model in structures_of(spec):
         for factors in model.products:
             is_known = all(spec.is_covariate(node) or node.name in given for node in factors)
             if not is_known or (deep and len({node.level for node in factors}) > 1):
@@ -65,7 +65,7 @@ class NestedGroup:
     def __init__(self, spec: Spec, group: int, datasets: Sequence[Dataset]) -> None:
         model, given = structure_of(spec, group), modelled_covariates(spec)
         self.system = {node: own for node, own in model.system.items() if node.name not in given}
-        parts = [dataset.take(np.flatnonzero(dataset.group == group)) for dataset in datasets]
+        parts = [dataset.in_group(group) for dataset in datasets]
         # Covariates come first and auxiliary variables last, so that a Cholesky factor regresses each on those before.
         roles = dict.fromkeys(_written(spec), 1) | dict.fromkeys(auxiliaries(spec), 2)
         seen = [n.name for n in model.outcomes if n in self.system and not np.isnan(parts[0].column(n.name)).all()]
@@ -98,7 +98,7 @@ class NestedGroup:
         left = (designs[0] - designs[1][cluster] @ self._shared.T)[:, 1:]
         self._left = left.T @ left / len(left)
         self.sizes = [len(design) for design in designs]
-        self._where = f" in group {spec.groups[group]}" if spec.groups else ""
+        self._where = spec.where(group)
 
     def _inputs(self, spec: Spec, level: int) -> list[tuple[Node, ...]]:
         terms = (term for node, equation in self.system.items() if node.level == level for term in equation.terms)

@@ -87,8 +87,7 @@ class LeastSquares:
 
     @cached_property
     def _numbers(self) -> list[int]:
-        derived = {constraint.parameter for constraint in self.spec.constraints}
-        return [number for number in self.spec.holders if number not in derived]
+        return [number for number in self.spec.holders if number not in self.spec.derived]
 
     @cached_property
     def _points(self) -> Floats:

@@ -7,6 +7,7 @@ from scipy.special import ndtr, ndtri
 
 from semstan.arrays import Flags, Floats, Ints
 from semstan.errors import SemstanError
+from semstan.ir.families.continuous import normal_density
 
 FAR = 12.0  # stands for an infinite threshold, in SDs
 TINY = 1e-14  # a smaller difference of probabilities is rounding error
@@ -33,10 +34,6 @@ class Margin:
     influence: Floats
     cuts: Ints
     codes: Ints | None = None
-
-
-def density(z: Floats) -> Floats:
-    return np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
 
 
 def interval(low: Floats, high: Floats) -> Floats:
@@ -71,7 +68,7 @@ def ordinal_margin(name: str, column: Floats, design: Floats, weights: Floats) -
     estimates = np.append(ndtri(counts.cumsum()[:-1] / counts.sum()), np.zeros(design.shape[1]))
     for _ in range(MOST_STEPS):
         ends = np.r_[-2 * FAR, estimates[:size], 2 * FAR][sides] - (design @ estimates[size:])[:, None]
-        pulls = seen[:, None] * [-1, 1] * density(ends) / interval(*ends.T)[:, None]
+        pulls = seen[:, None] * [-1, 1] * normal_density(ends) / interval(*ends.T)[:, None]
         scores, flat = np.einsum("rs,rsp->rp", pulls, jacobian), jacobian.reshape(-1, len(estimates))
         weighted = weights[:, None] * scores
         information = weighted.T @ scores + flat.T * (weights[:, None] * pulls * ends).ravel() @ flat

@@ -15,7 +15,7 @@ from semstan.data.design_variance import Deviations
 from semstan.ir.hidden import auxiliaries
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.batches import chunks, diagonal
-from semstan.planning.structure import structure_of
+from semstan.planning.structure import structure_of, structures_of
 from semstan.results.checks.linear import design_of, reduced_form, why_not_constant
 from semstan.results.checks.normal import basis_of, on_basis
 from semstan.results.checks.polychoric.margins import continuous_margin, ordinal_margin
@@ -96,7 +96,7 @@ def why_no_polychorics(spec: Spec) -> str | None:
         return "ordinal items at two levels" if spec.categories else "two levels"
     if reason := why_not_constant(spec):
         return reason
-    for model in (structure_of(spec, group) for group in range(spec.n_groups)):
+    for model in structures_of(spec):
         for factors in (factors for factors in model.products if not all(map(spec.is_covariate, factors))):
             beside = "" if any(map(spec.is_latent, factors)) or not spec.categories else " beside ordinal items"
             return f"the product {':'.join(node.name for node in factors)}{beside}"

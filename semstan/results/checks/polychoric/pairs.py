@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import ndtr, owens_t
 
 from semstan.arrays import Floats, Ints
-from semstan.results.checks.polychoric.margins import TINY, Margin, density, interval
+from semstan.ir.families.continuous import normal_density
+from semstan.results.checks.polychoric.margins import TINY, Margin, interval
 
 LARGEST = 0.999  # correlation
 MOST_STEPS = 40
@@ -89,9 +90,9 @@ def _polychoric(rho: float, first: Floats, second: Floats) -> Scores:
     h, k, sd, signs = first[:, :, None], second[:, None, :], np.sqrt(1 - rho**2), np.outer(SIGNS, SIGNS)
     mass = (signs * bivariate_normal(h, k, rho)).sum(axis=(1, 2))
     given_first, given_second = (k - rho * h) / sd, (h - rho * k) / sd
-    by_rho = (signs * density(h) * density(given_first)).sum(axis=(1, 2)) / sd
-    by_first = SIGNS * density(first) * interval(given_first[:, :, 0], given_first[:, :, 1])
-    by_second = SIGNS * density(second) * interval(given_second[:, 0], given_second[:, 1])
+    by_rho = (signs * normal_density(h) * normal_density(given_first)).sum(axis=(1, 2)) / sd
+    by_first = SIGNS * normal_density(first) * interval(given_first[:, :, 0], given_first[:, :, 1])
+    by_second = SIGNS * normal_density(second) * interval(given_second[:, 0], given_second[:, 1])
     # An answer that this correlation all but rules out must still pull it back.
     by_rho, mass = np.where(mass > TINY, by_rho, -rho * TINY / sd**4), mass.clip(TINY)
     return Scores(by_rho / mass, by_first / mass[:, None], by_second / mass[:, None])
@@ -100,7 +101,7 @@ def _polychoric(rho: float, first: Floats, second: Floats) -> Scores:
 def _polyserial(rho: float, first: Floats, second: Floats) -> Scores:
     z, sd = first[:, :1], np.sqrt(1 - rho**2)
     ends = ((second - rho * z) / sd).clip(-30, 30)
-    by_second = SIGNS * density(ends) / interval(*ends.T)[:, None] / sd
+    by_second = SIGNS * normal_density(ends) / interval(*ends.T)[:, None] / sd
     by_rho = (by_second * (rho * second - z)).sum(axis=1) / sd**2
     return Scores(by_rho, _with_log_sd(-z[:, 0] - rho * by_second.sum(axis=1)), by_second)
 

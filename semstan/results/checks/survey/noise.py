@@ -35,7 +35,7 @@ class Saturated:
 
     def __init__(self, frame: Frame, number: int) -> None:
         self.group, self.estimates = group, estimates = frame.groups[number], frame.estimates[number]
-        own = frame.dataset.take(np.flatnonzero(frame.dataset.group == number))
+        own = frame.dataset.in_group(number)
         design, self.basis, self._survey = design_of(own, group.inputs), basis_of(group.data.design.T), own.design
         residuals = own.columns(group.outcomes) - design @ estimates.slopes[0].T
         regressors = np.column_stack([np.ones(len(own)), on_basis(design, self.basis)])
