@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
+import numpy as np
+
 from semstan.analysis.anchors import anchored
 from semstan.analysis.limits import with_weakest_factors
 from semstan.analysis.moderation import with_centres, with_columns, with_typical_columns
@@ -133,7 +135,10 @@ class Problem:
         weighted = self.options.weights is not None
         counts = {at: len(one.unit_ids(at)) for one in self.datasets[:1] for at in self.spec.level_numbers}
         skips = self.spec.has_lags and any(grid_places(one).max() >= len(one) for one in self.datasets)
-        return Structure(self.spec, None, incomplete, from_moments, largest_sd, weighted, counts, skips)
+        counted = [name for name in self.spec.families if self.spec.family(name).counts]
+        means = [np.nanmean(one.column(name)) for one in self.datasets[:1] for name in counted if name in one.names]
+        largest_count = float(max(means, default=np.inf))
+        return Structure(self.spec, None, incomplete, from_moments, largest_sd, weighted, counts, skips, largest_count)
 
     @cached_property
     def plan(self) -> Plan:

@@ -19,6 +19,9 @@ PERSON_ORDERS = {1: (3, 5, 7, 11, 19, 29, 45, 69, 105, 159, 239, 359), 2: (3, 4,
 # Ordinal items are costly at every node, and their latents easy to sample, so sampling takes over early.
 MOST_ITEMS = {1: 4, 2: 1}  # by dimensions
 HIGHEST_ORDER_WITH_ITEMS = 69
+# So it does for two factors of more counts than this, which need about 50 nodes. Counts with a larger mean tie their
+# factors so tightly that those mix slowly, and with more rows quadrature gains from its subsample.
+MOST_COUNTS, LARGEST_SAMPLED_COUNT, MOST_SAMPLED_ROWS = 4, 10, 4000
 CLUSTER_ORDERS = (3, 5, 7, 11, 19, 29, 45, 69, 105)
 
 
@@ -124,8 +127,21 @@ def persons(structure: Structure) -> Iterator[Plan]:
     plan = Plan("persons", description, exact=without(structure.latents, given), explicit=explicit)
     items, dimensions = sum(family.ordinal for family in structure.families.values()), len(given)
     orders = PERSON_ORDERS.get(dimensions, ()) if items <= MOST_ITEMS.get(dimensions, 0) else ()
+    if dimensions > 1 and _has_many_small_counts(structure):
+        orders = ()
     orders = tuple(n for n in orders if n <= HIGHEST_ORDER_WITH_ITEMS or not items)
     yield from _conditioned(plan, given, orders, "Given {}, all other latent variables are integrated out exactly.")
+
+
+def _has_many_small_counts(structure: Structure) -> bool:
+    """Weights and classes need each row's own likelihood, so they keep the quadrature."""
+    counts = [node for node in structure.with_density if structure.families[node].counts]
+    return (
+        sum(any(map(structure.unknown, structure.system[node].terms)) for node in counts) > MOST_COUNTS
+        and structure.largest_count <= LARGEST_SAMPLED_COUNT
+        and structure.unit_counts.get(WITHIN, 0) <= MOST_SAMPLED_ROWS
+        and not (structure.weighted or structure.full.classes > 1)
+    )
 
 
 def _has_latent_responses(structure: Structure) -> bool:

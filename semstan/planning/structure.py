@@ -28,7 +28,7 @@ class Structure:
     `incomplete` names the columns that have missing values. The data are `from_moments` if only their means and
     covariances were given, and `largest_sd` is that of the widest variable. `weighted` data have sampling weights.
     `unit_counts` has the number of units of each level, if there are data. `skips` says whether a time series skips an
-    occasion.
+    occasion. `largest_count` is the largest mean of a count outcome.
     """
 
     def __init__(
@@ -41,10 +41,12 @@ class Structure:
         weighted: bool = False,
         unit_counts: Mapping[int, int] | None = None,
         skips: bool = False,
+        largest_count: float = np.inf,
     ) -> None:
         require_supported(full)
         self.full, self.group, self.from_moments, self.largest_sd = full, group, from_moments, largest_sd
         self.weighted, self.unit_counts, self.skips = weighted, unit_counts or {}, skips
+        self.largest_count = largest_count
         self.spec = spec = self.shared.spec if group is None else full
         self.system = equations(spec, group or 0)
         self.incomplete = incomplete.difference(categorical_columns(spec))  # missing categories are summed over instead

@@ -42,6 +42,16 @@ def test_each_model_gets_the_fastest_plan_that_suits_it(name):
     assert methods[name in WITH_SITES] == ZOO[name][0].lower()
 
 
+@pytest.mark.parametrize(("times", "weights", "sampled"), [(1, None, True), (20, None, False), (1, "age", False)])
+def test_two_factors_of_many_counts_are_sampled_unless_those_are_large_or_weighted(times, weights, sampled):
+    names = ["cx1", "cx2", "cx3", "cm1", "cm2", "cm3"]
+    frame, families = survey(), dict.fromkeys(names, "zero_inflated_poisson")
+    frame[names] *= times
+    text = "f =~ cx1 + cx2 + cx3; g =~ cm1 + cm2 + cm3; cx2 ~ z"
+    plan = semstan.Model(text, frame, families=families, weights=weights).plan
+    assert plan.method == "persons" and bool(plan.sampled) == sampled
+
+
 @pytest.mark.parametrize("name", INTEGRATED)
 def test_the_marginal_program_computes_the_likelihood(name):
     assert_same_likelihood(zoo_model(name), 1e-4)
