@@ -135,6 +135,14 @@ def with_own_lags(spec: Spec) -> Spec:
     return with_hidden_rows(spec, rows) if (rows := [lag_row(row.lhs, row.group) for row in variances]) else spec
 
 
+def with_sample_means(spec: Spec, dataset: Dataset) -> Spec:
+    """For the start of a series. A group that lacks a column takes the mean of all."""
+    if not spec.has_lags:
+        return spec
+    means = np.array([np.where(own.counts > 0, own.mean, dataset.sample.mean) for own in dataset.sample.groups])
+    return replace(spec, sample_means=dict(zip(dataset.names, map(tuple, means.T.tolist()), strict=True)))
+
+
 def _require_near_origins(spec: Spec, dataset: Dataset) -> None:
     """With a random lag, a covariate's mean moves each series by its own multiple: b * mean / (1 - lag)."""
     for row in (row for row in spec.rows if row.lags and row.random):

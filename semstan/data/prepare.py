@@ -32,7 +32,7 @@ from semstan.data.covariates import (
     without_cluster_means,
 )
 from semstan.data.dataset import Dataset
-from semstan.data.lagged_covariates import trends_of, with_lagged_covariates, with_own_lags
+from semstan.data.lagged_covariates import trends_of, with_lagged_covariates, with_own_lags, with_sample_means
 from semstan.data.loading import read
 from semstan.data.missing_codes import refuse_undeclared_codes, refuse_undeclared_codes_in_new
 from semstan.data.moderators import fill_unused, require_positive_variances, unknown_parameters
@@ -220,7 +220,7 @@ def completed(spec: Spec, sources: Sequence[Source], options: Options) -> tuple[
         datasets = _with_note(datasets, note)
     require_variation(spec, datasets[0])
     spec, datasets = with_cluster_means(*with_lagged_covariates(extended, datasets))
-    spec = with_own_lags(with_covariate_model(spec, datasets[0]))
+    spec = with_own_lags(with_covariate_model(with_sample_means(spec, datasets[0]), datasets[0]))
     return with_auxiliary_rows(spec, filled(spec, datasets[0])), datasets
 
 

@@ -40,6 +40,7 @@ class Spec(Variables):
     `group:` block leaves out, whose values are not used. `equations` is the model as it was read, as text that reads
     back as the same model. `basis` comes with the default priors, as do the smooths' `splines` and `information`.
     With `exploratory` blocks the table is not identified without their rotation; see `ir/turning.py`.
+    With lags and data, `sample_means` has each column's mean in each group; see `ir/origins.py`.
 
     A mixture has several `classes`, of the units of `class_level`, which is 0 without `classes=`. Its `groups`, and a
     row's `group`, are then the cells: each class of each of the `user_groups`, with the class running fastest.
@@ -64,6 +65,7 @@ class Spec(Variables):
     exploratory: tuple[Exploratory, ...] = ()
     classes: int = 1
     class_level: int = 0
+    sample_means: Mapping[str, tuple[float, ...]] = field(default_factory=dict, compare=False)
 
     @property
     def n_groups(self) -> int:

@@ -20,6 +20,7 @@ from semstan.ir.table import Node
 from semstan.numerics.batches import product_of
 from semstan.numerics.equations import Lookup
 from semstan.numerics.series.form import Form, Lagged, Path
+from semstan.numerics.series.origins import NumericOrigins
 from semstan.numerics.series.stationary import stationary
 
 type Effects = Mapping[Node, Any]
@@ -44,11 +45,15 @@ class Measurement(NamedTuple):
 
 
 class Start(NamedTuple):
-    """The state's covariance at a first occasion, and the `transition` and `reach` by which its mean follows."""
+    """The state's covariance at a first occasion, and the `transition` and `reach` by which its mean follows.
+
+    Where that transition is scaled down, `restored` is what the rest of it would add at the state's origins.
+    """
 
     cov: Floats
     transition: Floats
     reach: Floats
+    restored: Floats
 
 
 class StateSpace:
@@ -140,7 +145,12 @@ class StateSpace:
         found = stationary(self.transition[:size], self.noise[:size, :size])
         transition = self.transition * found.shrinkage
         cov = product_of(product_of(transition, found.cov), transition.swapaxes(0, 1)) + self.noise
-        return Start(cov, transition, product_of(transition, found.reach))
+        restored = np.zeros((len(transition), 1, *self._unit))
+        if self.form.structure.full.sample_means and (found.shrinkage < 1).any():
+            origins = NumericOrigins(self.form.structure, self._row)
+            own = self._array((size, 1), ((k, origins.of(one.node)) for k, one in enumerate(self.form.carried)))
+            restored = product_of(self.transition - transition, own)
+        return Start(cov, transition, product_of(transition, found.reach), restored)
 
     def drift(self, inputs: Floats, width: int = 1, count: int | None = None) -> Floats:
         """What these inputs add to the state, for the first `count` persons: state × columns × ..."""
@@ -158,6 +168,7 @@ class StateSpace:
         mean = None
         for inputs in differences[::-1]:
             added = self.drift(inputs, width)
+            added = added + start.restored * inputs[0] * np.eye(added.shape[1], 1).reshape(-1, *self._unit)
             added = added if mean is None else added - product_of(start.transition, mean[:size])
             mean = added + product_of(start.reach, added[:size])
         assert mean is not None
@@ -185,5 +196,5 @@ class StateSpace:
         arrays = [
             own for one in self.measurements for own in (one.variance, *one.loadings.values(), *one.offsets.values())
         ]
-        shapes = [self.start.cov.shape[2:], *(own.shape[1:] for own in self.drifts.values())]
+        shapes = [*(own.shape[2:] for own in self.start), *(own.shape[1:] for own in self.drifts.values())]
         return np.broadcast_shapes(*shapes, *(own.shape for own in arrays if own is not None))

@@ -51,7 +51,7 @@ KEYS: dict[type, str] = {
         cross_loadings residual_covariances centre classes class_varying class_equal weights strata psu
         time time_step""",
     Spec: """rows levels groups definitions constraints similar families categories absent inequalities categorical
-        distributional equations basis splines information exploratory classes class_level""",
+        distributional equations basis splines information exploratory classes class_level sample_means""",
     Row: """lhs op rhs group level label value parameter factors lags random start lower upper prior hidden span
         knots knot moderation column varies""",
     Exploratory: "name group level factors items rotation oblique target follows anchors",

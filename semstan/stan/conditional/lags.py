@@ -80,6 +80,11 @@ class Lags:
 
         return self._of_series(*self._declare(self._write.average(self._name(node), node, self.size), means))
 
+    def sample_mean(self, node: Node) -> Sum:
+        """A column's, over all series."""
+        declaration = self._write.sample_mean(self._name(node), node)
+        return scalar(*self._declare(declaration, lambda rows: rows.spec.sample_means[node.name][rows.group]))
+
     @cached_property
     def first(self) -> Name:
         return self._declare(self._write.first(self.size), lambda rows: _first(rows) + 1)[0]

@@ -19,6 +19,7 @@ class Start:
     """Near or beyond the edge of stationarity the transition is scaled by `shrink`, up to the first occasion.
 
     The ordinary equations then hold at that occasion too, if the values before it are scaled by `shrink` instead.
+    Both apply to distances from the variables' origins.
     """
 
     def __init__(self, values: UnitValues) -> None:
@@ -48,6 +49,8 @@ class Start:
         if self.values.cells.notation is None and (_differs(self.transition.matrix) or _differs(self.transition.noise)):
             return [self._write.before_several(self._before_all(state))]
         mean = infix("shrink", "*", self._mean()) if self.transition.drift else self._mean()
+        if any(origins := self.transition.origins):
+            mean = infix(mean, "+", infix(infix(1, "-", "shrink"), "*", _column(origins)))
         return [self._write.before_several(self._each(self._write.several(_column(state), mean), names_shrink=True))]
 
     def autoregression(self) -> Code:
@@ -68,7 +71,8 @@ class Start:
         intercept = _entry(drift[0][0]) if drift else Sum()
         mean = intercept + phi * vector(at(y, span(first, infix(last, "-", 1))))
         scaled = write.scaled(phi)
-        body = write.one(at(y, first), at(y, span(second, last)), intercept or None, mean, sd)
+        at_start = intercept + _bracketed(phi - scalar(scaled.name)) * transition.origins[0]
+        body = write.one(at(y, first), at(y, span(second, last)), at_start or None, mean, sd)
         return write.autoregression(transition.nodes, self._loop([(scaled, transition.matrix[0][0].is_vector)], body))
 
     def _before_one(self, before: Sum) -> Code:
@@ -77,12 +81,13 @@ class Start:
         kind = vector if phi.is_vector else scalar
         scaled = write.scaled_each(phi, phi.is_vector and self.lags.size)
         shrink, phi_start = (kind(variable.name) for variable in scaled.variables)
-        reach, mean = applied("inv", ONE - phi_start), Sum()
-        for (difference,) in reversed(transition.drift):
+        reach, mean, (origin,) = applied("inv", ONE - phi_start), Sum(), transition.origins
+        for order, (difference,) in reversed([*enumerate(transition.drift)]):
+            difference += Sum() if order else _bracketed(phi - phi_start) * origin
             mean = reach * _bracketed(difference - phi_start * mean)
         sd = applied("sqrt", variance) if len(transition.nodes) > 1 else transition.sd(*transition.nodes)
         spread = shrink * sd * applied("inv_sqrt", ONE - phi_start * phi_start)
-        return write.before_one(scaled, before, shrink * mean, spread)
+        return write.before_one(scaled, before, shrink * mean + _bracketed(ONE - shrink) * origin, spread)
 
     def _before_all(self, state: Sequence[Sum]) -> Code:
         """For the tuned program: all series in each statement, with each one's matrices in a row."""
@@ -93,14 +98,18 @@ class Start:
             return appended("col", [entry.filled(size) for row in rows for entry in row])
 
         drift = [*map(table, reversed(transition.drift))]
+        origins = row_of(transition.origins) if any(transition.origins) else None
         return self._write.all_at_once(
-            size, len(state), table(*transition.matrix), table(*transition.noise), drift, table(state)
+            size, len(state), table(*transition.matrix), table(*transition.noise), drift, origins, table(state)
         )
 
     def _mean(self) -> Expression:
         """Of the state on its trend, from the highest difference down."""
         mean: Expression | None = None
-        for difference in map(_column, reversed(self.transition.drift)):
+        differences = [*map(_column, self.transition.drift)]
+        if any(origins := self.transition.origins):
+            differences[0] = infix(differences[0], "+", infix(infix("A", "-", "A_start"), "*", _column(origins)))
+        for difference in reversed(differences):
             added = infix(difference, "-", infix("A_start", "*", mean)) if mean else difference
             mean = call("stationary_mean", "A_start", added)
         return mean or call("rep_vector", 0, len(self.transition.state))

@@ -11,6 +11,7 @@ from semstan.ir.table import BETWEEN, Node
 from semstan.stan.algebra import ONE, ZERO, Sum, applied, constant, product, scalar, total
 from semstan.stan.conditional.unit_values import UnitValues
 from semstan.stan.expressions import at, call
+from semstan.stan.origins import StanOrigins
 
 
 class Lagged(NamedTuple):
@@ -35,6 +36,8 @@ class Transition:
         self.nodes = [node for node in self.system if node in dynamic]
         lags = range(1, max(orders.values()) + 1)
         self.state = [Lagged(node, lag) for lag in lags for node in self.nodes if lag <= orders.get(node, 0)]
+        origins = StanOrigins(values.cells, values.lags.sample_mean)
+        self.origins = [origins.of(node) for node, _ in self.state]
         forms = self._reduced()
         self._rows = [forms[node] if lag == 1 else {Lagged(node, lag - 1): ONE} for node, lag in self.state]
 
@@ -62,7 +65,7 @@ class Transition:
         def difference(order: int, power: int) -> int:
             return sum((-1) ** k * comb(order, k) * (-k) ** power for k in range(order + 1))
 
-        orders = range(max((power for row in powers for power in row), default=-1) + 1)
+        orders = range(max((power + 1 for row in powers for power in row), default=int(any(self.origins))))
         return [[total(x * difference(order, p) for p, x in row.items()) for row in powers] for order in orders]
 
     def sd(self, node: Node) -> Sum:

@@ -17,6 +17,7 @@ from semstan.ir.table import Node
 from semstan.planning.series import Dynamics
 from semstan.stan.algebra import ONE, ZERO, Sum, applied, constant, product, total
 from semstan.stan.columns import Columns
+from semstan.stan.origins import StanOrigins
 
 
 @dataclass(frozen=True, order=True)
@@ -48,6 +49,7 @@ type Linear = dict[Value | Input | Residual, Sum]
 class SeriesEquations:
     """Each of `equations` is a sum that equals 0. `offsets` has what is taken off each outcome's column.
 
+    Variables that the lags carry on are measured from their origins, and the columns from their means.
     `conditioned` has the values of the cluster's variables, and `centre` gives the mean of a column.
     """
 
@@ -55,9 +57,8 @@ class SeriesEquations:
         self.columns, self.cells, self.conditioned = columns, columns.cells, conditioned
         self.structure, self.dynamics = columns.structure, Dynamics(columns.structure)
         self.outcomes = [node for node in self.dynamics.nodes if self.structure.is_outcome(node)]
-        # Measuring from the mean keeps the digits of sums of products. Other outcomes' offsets do that for them.
-        whole = (node for node in self.outcomes if not self.structure.spec.parts_above(node))
-        self.centres = {node: centre(node) for node in whole if node in self.dynamics.dynamic}
+        origins = StanOrigins(self.cells, centre)
+        self._origins = {node: origins.of(node) for node in self.dynamics.nodes if node in self.dynamics.dynamic}
         self.equations = {node: self._equation(node) for node in self.dynamics.nodes}
         self.offsets = self._offsets(centre)
         self._remove_latents()
@@ -109,7 +110,7 @@ class SeriesEquations:
             log_variance = total(self.conditioned[part] for part in equation.log_variance_parts)
             terms.append({Residual(node): applied("exp", log_variance * 0.5) if log_variance else ONE})
         found = _added(*terms)
-        moved = total(found[value] * self.centres[value.node] for value in _values(found) if value.node in self.centres)
+        moved = total(found[value] * self._origins.get(value.node, ZERO) for value in _values(found))
         return _added(found, {Input(): moved})
 
     def _term(self, term: Term) -> Linear:
@@ -138,9 +139,7 @@ class SeriesEquations:
         offsets = {}
         for node in self.outcomes:
             parts = map(self._term, (Term(None, (part,)) for part in self.structure.spec.parts_above(node)))
-            offset = _added(
-                traced.get(node, {}), *parts, {Input(): ZERO if node in self.centres else centre(node) * -1}
-            )
+            offset = _added(traced.get(node, {}), *parts, {Input(): self._origins.get(node, ZERO) - centre(node)})
             offsets[node] = {atom: x for atom, x in offset.items() if isinstance(atom, Input)}
         return offsets
 

@@ -77,6 +77,9 @@ def product_of(rows: Rows, factors: Factors) -> Floats:
 
 
 def mean_of(rows: Rows, factors: Factors) -> float:
+    """That of a single column is the model's own, on which the start of a series depends."""
+    if rows.spec.sample_means and len(factors) == 1 and not factors[0].lag:
+        return rows.spec.sample_means[factors[0].node.name][rows.group]
     values = product_of(rows, factors)
     return float(np.nansum(values) / max(np.isfinite(values).sum(), 1))
 

@@ -88,9 +88,8 @@ class Pieces:
             ),
             Piece("gap", Name("of_gap"), state, before, across, shared),
         ]
-        centres = [equations.centres.get(value.node, ZERO) for value in state]
         degree = max((sum(value.node.is_row_level for value in one.factors) for one in basis), default=0)
-        self.lines.append(self._write.links(*pieces, 1 if shared else self.size, degree, centres))
+        self.lines.append(self._write.links(*pieces, 1 if shared else self.size, degree))
         return pieces
 
     def _step(self, node: Node) -> dict[Value | Input, Sum]:

@@ -1,8 +1,7 @@
 // The normal_coefficients of each unit's first state, given its inputs at that occasion.
 // `step` (n x n) takes the m states and then the inputs from one occasion to the next, and Q is the
 // covariance that it adds to the states. The inputs are polynomials in time, up to `degree`.
-// The states are measured from `centre`, in which case the first input is the constant.
-matrix stationary_start(matrix step, matrix Q, int m, int n, int degree, row_vector centre) {
+matrix stationary_start(matrix step, matrix Q, int m, int n, int degree) {
   int units = rows(step);
   int q = n - m;
   matrix[units, m * m] A = step[, entry_places(1, m, n, m, 1)];
@@ -15,9 +14,6 @@ matrix stationary_start(matrix step, matrix Q, int m, int n, int degree, row_vec
   matrix[units, m * q] slopes = step[, entry_places(m + 1, m, n, q, 1)];
   matrix[units, q * q] change =
       step[, entry_places(m * n + m + 1, q, n, q, 1)] - each_unit(identity_matrix(q), units);
-  matrix[units, m * m] lost = stable - A;
-  matrix[units, m] centres = rep_matrix(centre, units);
-  slopes[, entry_places(1, m, q, 1, 0)] += each_product(lost, centres, m);
   matrix[units, m * m] rest = each_unit(identity_matrix(m), units) - stable;
   matrix[units, m * q] M = each_solve(rest, slopes, m);
   for (k in 1:degree) {

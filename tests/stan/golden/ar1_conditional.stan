@@ -12,6 +12,7 @@ functions {
 }
 data {
   int<lower=1> N;  // occasions, in order and with the skipped ones
+  real gaps_origin;  // the sample mean of gaps, near which a series begins if it is not stationary
   vector[N] gaps_given;  // with 0 in place of a missing value
   int<lower=0> gaps_n_missing;
   array[gaps_n_missing] int<lower=1> gaps_missing_rows;
@@ -35,6 +36,7 @@ model {
 
   // gaps starts from its stationary distribution, and each later value depends on the last.
   real phi_start = gaps_on_lag_gaps * shrinkage(gaps_on_lag_gaps);  // changes it only beyond 0.99
-  gaps[1] ~ normal(intercept_gaps / (1 - phi_start), sd_gaps / sqrt(1 - square(phi_start)));
+  gaps[1] ~ normal((intercept_gaps + gaps_origin * (gaps_on_lag_gaps - phi_start)) / (1
+      - phi_start), sd_gaps / sqrt(1 - square(phi_start)));
   gaps[2:N] ~ normal(intercept_gaps + gaps_on_lag_gaps * gaps[1:(N - 1)], sd_gaps);
 }

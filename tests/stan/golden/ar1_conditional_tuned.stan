@@ -18,6 +18,7 @@ data {
   vector[gaps_n] gaps_observed;
   int<lower=0> gaps_n_missing;
   array[N] int gaps_order;  // puts the observed and then the missing values in their rows
+  real gaps_origin;  // the sample mean of gaps, near which a series begins if it is not stationary
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[1] beta_prior_sd;
@@ -52,6 +53,6 @@ model {
   // The value before the first occasion comes from the stationary distribution.
   real shrink = shrinkage(beta[1]);  // 1, unless it is beyond 0.99
   real phi_start = shrink * beta[1];
-  gaps_0 ~ normal(inv(1 - phi_start) * nu[1] * shrink,
-      inv_sqrt(1 - square(phi_start)) * psi[1] * shrink);
+  gaps_0 ~ normal((nu[1] + gaps_origin * (beta[1] - phi_start)) * inv(1 - phi_start) * shrink
+      + gaps_origin * (1 - shrink), inv_sqrt(1 - square(phi_start)) * psi[1] * shrink);
 }

@@ -50,6 +50,7 @@ data {
   int<lower=1> N;  // occasions, in order and with the skipped ones
   int<lower=1> J;  // clusters
   array[N] int<lower=1, upper=J> cluster;  // the cluster of each occasion
+  real z_origin;  // the sample mean of z, near which a series begins if it is not stationary
   vector[N] y_given;  // with 0 in place of a missing value
   int<lower=0> y_n_missing;
   array[y_n_missing] int<lower=1> y_missing_rows;
@@ -124,8 +125,8 @@ model {
     matrix[2, 2] Q = [[square(exp(0.5 * v[j])), rho_y_z * sd_z * exp(0.5 * v[j])],
         [rho_y_z * sd_z * exp(0.5 * v[j]), square(sd_z)]];
     matrix[2, 2] P = stationary_cov(A_start, Q);
-    [y_within[first[j]], z[first[j]]]' ~ multi_normal(stationary_mean(A_start, [0, intercept_z]'),
-        P);
+    [y_within[first[j]], z[first[j]]]' ~ multi_normal(stationary_mean(A_start,
+        [0, intercept_z]' + (A - A_start) * [0, z_origin]'), P);
     for (n in (first[j] + 1):last[j]) {
       [y_within[n], z[n]]' ~ multi_normal([0, intercept_z]' + A * [y_within[n - 1], z[n - 1]]', Q);
     }

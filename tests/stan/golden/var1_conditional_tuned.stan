@@ -10,6 +10,29 @@
 // This is the conditional form: latent variables are sampled, for each row of the data or each
 // cluster.
 functions {
+  // The P with P = A * P * A' + Q, which is Q + A * Q * A' + ... Each turn doubles the terms.
+  matrix stationary_cov(matrix A, matrix Q) {
+    matrix[rows(A), rows(A)] power = A;
+    matrix[rows(A), rows(A)] P = Q;
+    for (k in 1:20) {
+      P += power * P * power';
+      power = power * power;
+    }
+    return 0.5 * (P + P');
+  }
+
+  // The largest absolute eigenvalue of A, which is the rate at which its powers grow
+  real spectral_radius(matrix A) {
+    matrix[rows(A), rows(A)] power = A;
+    real log_radius = 0;
+    for (k in 1:30) {
+      real squares = sum(square(power)) + 1e-30;
+      log_radius += log(squares) * 0.5 ^ k;
+      power = power * power / squares;
+    }
+    return exp(log_radius);
+  }
+
   // What each unit's m x m transition matrix is multiplied by for the start of its series.
   // That is 1 up to a squared spectral radius of 0.98, and then keeps the radius below 1, smoothly.
   vector stationary_scale(matrix A, int m) {
@@ -30,19 +53,21 @@ functions {
       vector[units] extent = abs(spread);
       return square(middle) + extent + sqrt(2 * square(middle) .* (extent + spread) + 1e-100);
     }
-    // It is the rate at which high powers grow. A^(2^k) is exp(log_norm) * power.
-    int squarings = units == 1 ? 30 : 10;
+    if (units == 1) {
+      return [square(spectral_radius(to_matrix(A, m, m)))]';
+    }
+    // The growth from A^512 to A^1024 gives it closely enough. A^(2^k) is exp(log_norm) * power.
     matrix[units, m * m] power = A;
     vector[units] log_norm = rep_vector(0, units);
     vector[units] growth;
-    for (k in 1:squarings) {
+    for (k in 1:10) {
       power = each_product(power, power, m);
       vector[units] squares = rows_dot_self(power) + 1e-100;
       power = power .* rep_matrix(inv(sqrt(squares)), m * m);
       growth = log_norm + 0.5 * log(squares);
       log_norm += growth;
     }
-    return exp(growth / 2 ^ (squarings - 2));
+    return exp(growth / 256);
   }
 
   // The P that solves P = A * P * A' + Q, for each unit's stable m x m matrix A
@@ -62,21 +87,21 @@ functions {
       return rep_matrix(scale .* (1 + det), 4) .* (Q + each_product(BQ, transposed, 2))
           + rep_matrix(scale .* tr, 4) .* (BQ + each_transpose(BQ, 2));
     }
-    // The sum of A^k * Q * A'^k, whose number of terms doubles at each turn
-    matrix[units, m * m] power = A;
-    matrix[units, m * m] P = Q;
-    for (k in 1:(units == 1 ? 24 : 10)) {
-      P += each_sandwich(power, P, m);
-      power = each_product(power, power, m);
+    if (units == 1) {
+      return each_unit(stationary_cov(to_matrix(A, m, m)', to_matrix(Q, m, m)), 1);
     }
-    return P;
-  }
-
-  // Each unit's A * S * A', all being n x n
-  matrix each_sandwich(matrix A, matrix S, int n) {
-    matrix[rows(A), n * n] left = each_product(A, S, n);
-    matrix[rows(A), n * n] right = each_transpose(A, n);
-    return each_product(left, right, n);
+    // The sum of the first 1,024 terms A^k * Q * A'^k, whose number doubles at each turn
+    array[units] row_vector[m * m] found;
+    for (j in 1:units) {
+      matrix[m, m] transposed = to_matrix(A[j], m, m);
+      matrix[m, m] P = to_matrix(Q[j], m, m);
+      for (k in 1:10) {
+        P += transposed' * P * transposed;
+        transposed = transposed * transposed + 1e-40;  // numbers that underflow are very slow
+      }
+      found[j] = to_row_vector(P);
+    }
+    return to_matrix(found);
   }
 
   // Each unit's A', where A has n rows
@@ -168,6 +193,7 @@ data {
   vector[z_n] z_observed;
   int<lower=0> z_n_missing;
   array[N] int z_order;  // puts the observed and then the missing values in their rows
+  real z_origin;  // the sample mean of z, near which a series begins if it is not stationary
 
   // Numbers that fit the priors and the sampler to the data's scale
   vector[2] beta_prior_sd;
@@ -251,10 +277,14 @@ model {
   matrix[J, 4] A_start = A .* rep_matrix(shrink, 4);
   matrix[J, 4] P = stationary_covariance(A_start, Q, 2);
   matrix[J, 5] P_inverse = each_inverse(P, 2);  // and its log determinant
-  matrix[J, 2] start_gap = append_col(y_0 - y_between, z_0) ./ rep_matrix(shrink, 2);
+  matrix[J, 2] origin = rep_matrix([0, z_origin], J);
+  matrix[J, 4] A_rest = A - A_start;
+  matrix[J, 2] start_gap = origin + (append_col(y_0 - y_between, z_0)
+      - origin) ./ rep_matrix(shrink, 2);
   matrix[J, 4] I_minus_A = each_unit(identity_matrix(2), J) - A_start;
   matrix[J, 2] start_mean;
-  matrix[J, 2] drift_1 = append_col(rep_vector(0, J), rep_vector(nu[1], J));
+  matrix[J, 2] drift_1 = append_col(rep_vector(0, J), rep_vector(nu[1], J))
+      + each_product(A_rest, origin, 2);
   start_mean = each_solve(I_minus_A, drift_1, 2);
   start_gap -= start_mean;
   matrix[J, 4] start_precision = P_inverse[, 1:4];

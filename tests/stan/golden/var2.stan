@@ -42,6 +42,7 @@ functions {
 }
 data {
   int<lower=1> N;  // occasions, in order and with the skipped ones
+  real y_origin;  // the sample mean of y, near which a series begins if it is not stationary
   vector[N] y_given;  // with 0 in place of a missing value
   int<lower=0> y_n_missing;
   array[y_n_missing] int<lower=1> y_missing_rows;
@@ -99,8 +100,9 @@ model {
   matrix[2, 2] A_start = shrink * A;
   matrix[2, 2] Q = [[square(sd_y), 0], [0, 0]];  // the innovations' covariances
   matrix[2, 2] P = stationary_cov(A_start, Q);
-  [y_0, y_minus_1]' ~ multi_normal(shrink * stationary_mean(A_start, [intercept_y, 0]'),
-      square(shrink) * P);
+  [y_0, y_minus_1]' ~ multi_normal(shrink * stationary_mean(A_start,
+      [intercept_y, 0]' + (A - A_start) * [y_origin, y_origin]')
+      + (1 - shrink) * [y_origin, y_origin]', square(shrink) * P);
 }
 generated quantities {
   real cov_y_z = rho_y_z * sd_y * sd_z;  // y ~~ z

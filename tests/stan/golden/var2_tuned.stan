@@ -32,8 +32,7 @@ functions {
   // `step` (n x n) takes the m states and then the inputs from one occasion to the next, and Q is
   // the
   // covariance that it adds to the states. The inputs are polynomials in time, up to `degree`.
-  // The states are measured from `centre`, in which case the first input is the constant.
-  matrix stationary_start(matrix step, matrix Q, int m, int n, int degree, row_vector centre) {
+  matrix stationary_start(matrix step, matrix Q, int m, int n, int degree) {
     int units = rows(step);
     int q = n - m;
     matrix[units, m * m] A = step[, entry_places(1, m, n, m, 1)];
@@ -46,9 +45,6 @@ functions {
     matrix[units, m * q] slopes = step[, entry_places(m + 1, m, n, q, 1)];
     matrix[units, q * q] change =
         step[, entry_places(m * n + m + 1, q, n, q, 1)] - each_unit(identity_matrix(q), units);
-    matrix[units, m * m] lost = stable - A;
-    matrix[units, m] centres = rep_matrix(centre, units);
-    slopes[, entry_places(1, m, q, 1, 0)] += each_product(lost, centres, m);
     matrix[units, m * m] rest = each_unit(identity_matrix(m), units) - stable;
     matrix[units, m * q] M = each_solve(rest, slopes, m);
     for (k in 1:degree) {
@@ -393,8 +389,7 @@ model {
   matrix[1, 9] cov_of_state = each_tcrossprod(root_of_state[, 1:6], 3);
   // The coefficients of a state's density at the start of a series, after one step, and after each
   // length of gap
-  matrix[1, 14] at_start = stationary_start(slopes_of_state, cov_of_state, 3, 4, 0,
-      [series_centre[1], 0, series_centre[1]]);
+  matrix[1, 14] at_start = stationary_start(slopes_of_state, cov_of_state, 3, 4, 0);
   matrix[1, 4] cov_of_step = cov_of_state[, entry_places(1, 2, 3, 2, 1)];
   matrix[1, 29] of_step = normal_coefficients(slopes_of_state[, 1:8], cov_of_step, 2);
   matrix[n_gaps, 38] of_gap = across_gaps(slopes_of_state, cov_of_state, 3, 4, first_half,
