@@ -18,6 +18,7 @@ from semstan.data.sample import correlation_of
 from semstan.data.schedules import schedule_note, schedule_of
 from semstan.errors import SemstanError
 from semstan.ir.dynamics import dynamic_nodes, lag_row, lagged_in, needed_covariates, with_causes
+from semstan.ir.grouping import grouped
 from semstan.ir.hidden import with_hidden_rows
 from semstan.ir.table import BETWEEN, ROW_LEVEL, Row, Spec
 from semstan.ir.text import string_text
@@ -73,7 +74,7 @@ def with_lagged_covariates(spec: Spec, datasets: tuple[Dataset, ...]) -> tuple[S
     if spec.multilevel:
         means = (mean_name(spec, name, BETWEEN) for name in names if _has_cluster_means(first, name))
         spec = spec.with_level(BETWEEN, covariates=(*spec.level(BETWEEN).covariates, *means))
-    notes = [schedule_note(name, schedule) for name, schedule in schedules.items()]
+    notes = [schedule_note(own, one) for one, own in grouped((one, name) for name, one in schedules.items()).items()]
     if filled := ", ".join(name for name in names if name not in schedules):
         notes += [f"Where unknown, as before a series or at a skipped occasion, an autoregression fills in {filled}."]
     datasets = tuple(

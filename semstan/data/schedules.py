@@ -1,6 +1,6 @@
 """Covariates that keep to a schedule, as a weekend does. They are known at skipped occasions too."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -97,7 +97,8 @@ def grid_places(dataset: Dataset) -> Ints:
     return np.append(0, steps.cumsum())[np.argsort(order)]
 
 
-def schedule_note(name: str, schedule: Schedule) -> str:
+def schedule_note(names: Sequence[str], schedule: Schedule) -> str:
+    values = f"The values of {', '.join(names)}"
     if schedule.period:
-        return f"{name} repeats every {schedule.period} occasions, and is taken to do so at skipped and future ones."
-    return f"{name} is the same for all at each occasion, so the others' rows give it where one is skipped."
+        return f"{values} repeat every {schedule.period} occasions, and are taken to do so at skipped and future ones."
+    return f"{values} are the same for all at each occasion, so the others' rows give them where one is skipped."

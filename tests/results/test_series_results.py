@@ -110,6 +110,18 @@ def test_forecasts_take_future_covariates():
     np.testing.assert_allclose(found["y"], expected, atol=0.05)
 
 
+def test_forecasts_take_categories_and_continue_a_weekend():
+    frame = diary("y", 1, 40, missing=0).assign(place=lambda own: np.where(own.x > 0, "work", "home"))
+    fit = made_up("y ~ lag(y) + place + weekend", frame.assign(weekend=frame.day % 7 // 2 == 1), time="day")
+    one = 0.5 + 0.4 * frame.query("day == 42").y.item() + 0.4
+    for future in ({"place": ["work", "home"]}, pd.DataFrame({"place": ["work", "home"]})):
+        np.testing.assert_allclose(fit.forecast(2, future, seed=1)["y"], [one, 0.5 + 0.4 * one + 0.4], atol=0.05)
+    with pytest.raises(SemstanError, match="wrok is not a category of place"):
+        fit.forecast(2, {"place": "wrok"})
+    with pytest.raises(SemstanError, match="no column for any of"):
+        fit.forecast(2, pd.DataFrame({"plcae": ["work", "home"]}))
+
+
 def test_a_persons_mean_is_drawn_given_the_kept_lag():
     phi, frame = np.array([0.2, 0.7, -0.3]), diary("y", 3, 10)
     fit = made_up(RANDOM_LAG, frame, chains=1, draws=3000, posterior=kept((1, 3000), phi=phi), **PERSONS)

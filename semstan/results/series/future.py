@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from semstan.arrays import Floats, Ints
+from semstan.data.coding import dummy_origins
 from semstan.data.column import as_text
 from semstan.data.dataset import Dataset
 from semstan.data.files.tables import read_table
@@ -15,6 +16,7 @@ from semstan.data.source import Selection
 from semstan.errors import SemstanError, one_of, whole
 from semstan.ir.hidden import hidden_variables
 from semstan.ir.table import BETWEEN, ROW_LEVEL, Spec
+from semstan.ir.text import string_text
 from semstan.options import Options
 from semstan.results.checks.units import own_outcomes
 
@@ -42,6 +44,9 @@ def future_covariates(
     )
     if not isinstance(table, Mapping):
         raise SemstanError('covariates takes a frame, or values by name, as in covariates={"x": [1, 0, 0]}.')
+    table = _dummy_coded(spec, dataset, table)
+    if isinstance(covariates, pd.DataFrame) and possible and not set(possible) & set(table):
+        raise SemstanError(f"covariates has no column for any of {', '.join(possible)}.")
     for name, values in table.items():
         if isinstance(covariates, pd.DataFrame) and (name not in possible or name in dataset.trends):
             continue
@@ -58,10 +63,28 @@ def future_covariates(
         centres = dataset.cluster_centres.get(name)
         found[name] = own - (dataset.centres.get(name, 0.0) if centres is None else centres[:, None])
     for name in (name for name in level.covariates if name not in found and name not in dataset.trends):
+        column, _ = dummy_origins(spec, dataset.dummy_levels).get(name, (name, 0))
+        example = string_text(dataset.dummy_levels[column][0]) if column in dataset.dummy_levels else 0
         raise SemstanError(
-            f"A forecast needs the future values of {name}. Give one number or one for each step, as in "
-            f'covariates={{"{name}": 0}}, or a table with a row for each step of each cluster.'
+            f"A forecast needs the future values of {column}. Give one value or one for each step, as in "
+            f'covariates={{"{column}": {example}}}, or a table with a row for each step of each cluster.'
         )
+    return found
+
+
+def _dummy_coded(spec: Spec, dataset: Dataset, table: Mapping[str, Any]) -> dict[str, Any]:
+    """With the dummies of the rows' categorical covariates in place of their categories."""
+    found = dict(table)
+    for name, (column, place) in dummy_origins(spec, dataset.dummy_levels).items():
+        if column in table and spec.node(name).is_row_level:
+            levels, texts = (
+                dataset.dummy_levels[column],
+                np.vectorize(as_text, [object])(np.array(table[column], object)),
+            )
+            for unknown in sorted(set(np.ravel(texts)).difference(levels))[:1]:
+                one_of(unknown, levels, f"a category of {column}")
+            found.pop(column, None)
+            found[name] = np.asarray(texts == levels[place], dtype=float)
     return found
 
 
