@@ -17,6 +17,9 @@ pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+INTERNALS = sorted((ROOT / "docs" / "internals").glob("*.md"))
+OVERVIEW = ROOT / "docs" / "architecture.md"
+SOURCES = ("semstan", "grammar", "templates", "tests", "benchmarks", "examples", "docs")
 EXAMPLES = sorted((ROOT / "examples").glob("*.py"))
 SMALLER = {"validate_scale.py": ("--items", "8", "--factors", "2")}
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -103,7 +106,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@each("page", PAGES)
+@each("page", [*PAGES, *INTERNALS, ROOT / "CHANGELOG.md"])
 def test_relative_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose(page)):
         target = page.parent / path if path else page
@@ -111,9 +114,24 @@ def test_relative_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
+def test_the_files_that_the_maintainers_pages_name_exist():
+    """A page may leave out the folders before a path."""
+    found = [path for folder in SOURCES for path in [ROOT / folder, *(ROOT / folder).rglob("*.*")]]
+    files = [path.as_posix() for path in found if "__pycache__" not in path.parts]
+    known = "\n".join([*files, ""])
+    missing = [
+        f"{page.name}: {name}"
+        for page in [OVERVIEW, *INTERNALS]
+        for name in re.findall(r"`([\w/]+(?:/|\.(?:py|stan|jinja|json|lark|ipynb)))`", prose(page))
+        if (f"/{name}" if name.endswith("/") else f"/{name}\n") not in known
+    ]
+    assert missing == []
+
+
 def test_every_page_and_example_is_listed():
     readme, models = prose(ROOT / "README.md"), prose(ROOT / "docs" / "models.md")
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in INTERNALS if f"(internals/{page.name})" not in prose(OVERVIEW)] == []
     assert [example.name for example in EXAMPLES if f"/{example.name})" not in models] == []
 
 
