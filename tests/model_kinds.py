@@ -1,6 +1,7 @@
 """A small model of each kind that the numerics must integrate: text, columns of noise, and options."""
 
 from brute_force import prepared, some_data, some_values
+from zoo import levels
 
 FACTORS = "X =~ x1 + x2\nZ =~ z1 + z2\n"
 ITEMS = {"normal": "x1 x2 z1 z2 y"}
@@ -8,10 +9,6 @@ LOGIT = {"ordered": ["u1", "u2", "u3"], "link": "logit"}
 PROBIT = {"ordered": ["u1", "u2", "u3"]}
 U = {"ordinal": "u1 u2 u3"}
 CLUSTERED = {"cluster": "cluster"}
-
-
-def levels(within, between):
-    return f"level: within\n{within}\nlevel: between\n{between}"
 
 
 KINDS = {

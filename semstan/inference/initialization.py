@@ -13,7 +13,7 @@ from semstan.engines.interface import EngineError
 from semstan.errors import SemstanError
 from semstan.inference.edited.target import running
 from semstan.inference.mixture.modes import finished_modes
-from semstan.inference.mode import Mode, local_maxima, newton, optimized
+from semstan.inference.mode import Mode, heaviest, local_maxima, newton, optimized
 from semstan.inference.orientation import mirrored
 from semstan.inference.problem import Problem
 from semstan.inference.quadrature_order import TooCoarseError, refined
@@ -117,8 +117,7 @@ def _modes(
     for point in others:
         if is_new(point) and is_new((mode := newton(target, point)).point) and mode.converged:
             modes.append(mode)
-    modes.sort(key=lambda mode: -mode.log_mass)
-    return [mode for mode in modes if mode.log_mass >= modes[0].log_mass - minor]
+    return heaviest(modes, minor)
 
 
 def _mirrored_starts(problem: Problem, target: Target) -> Iterator[Floats]:

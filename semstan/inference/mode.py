@@ -82,6 +82,12 @@ def optimized(target: Target, start: Floats) -> Floats:
     return start
 
 
+def heaviest(modes: list[Mode], minor: float) -> list[Mode]:
+    """By falling mass, without those whose log mass is more than `minor` below the first's."""
+    ranked = sorted(modes, key=lambda mode: -mode.log_mass)
+    return [mode for mode in ranked if mode.log_mass >= ranked[0].log_mass - minor]
+
+
 def newton(target: Target, point: Floats, near: Mode | None = None) -> Mode:
     """Newton's method, which unlike L-BFGS does not mind how the data are scaled.
 

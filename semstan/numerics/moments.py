@@ -1,5 +1,6 @@
 """The means and covariances that a model implies for all its variables."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
@@ -64,6 +65,17 @@ def implied_moments(
         for level in covariates:
             found[group, level] = _joined([part[level] for part in parts], values.shape[:-1])
     return found
+
+
+def summed_moments(
+    spec: Spec, implied: Mapping[tuple[int, int], ImpliedMoments], group: int, node: Node
+) -> tuple[Floats, Floats, Floats]:
+    """An outcome's mean and variance over all its levels, and that variance less its own residual's."""
+    parts = [(own := implied[group, part.level], own.nodes.index(part)) for part in (node, *spec.parts_above(node))]
+    mean = np.sum([moments.mean[:, index] for moments, index in parts], axis=0)
+    variance = np.sum([moments.variance[:, index] for moments, index in parts], axis=0)
+    lowest, index = parts[0]
+    return mean, variance, (variance - lowest.residual_variance[:, index]).clip(0)
 
 
 def _joined(parts: list[ImpliedMoments], draws: tuple[int, ...]) -> ImpliedMoments:

@@ -10,7 +10,7 @@ from semstan.errors import SemstanError, one_of
 from semstan.ir.families import Ordinal, predicting_values
 from semstan.ir.table import Node, Spec
 from semstan.numerics.equations import response_of
-from semstan.numerics.moments import ImpliedMoments
+from semstan.numerics.moments import ImpliedMoments, summed_moments
 from semstan.numerics.series.form import is_series
 from semstan.numerics.sum_scores import (
     NODES,
@@ -109,14 +109,10 @@ def _covariance(moments: ImpliedMoments, names: list[str]) -> Floats:
 
 def _score(spec: Spec, group: int, node: Node, values: Floats, implied: Moments) -> Score:
     model = structure_of(spec, group)
-    own = {part: implied[group, part.level] for part in (node, *spec.parts_above(node))}
-    parts = [(moments, moments.nodes.index(part)) for part, moments in own.items()]
-    mean = np.sum([moments.mean[:, index] for moments, index in parts], axis=0)
-    variance = np.sum([moments.variance[:, index] for moments, index in parts], axis=0)
+    mean, variance, explained = summed_moments(spec, implied, group, node)
     if spec.family(node.name).additive:
         return linear_score(variance)
     family, response = spec.family(node.name), response_of(model.system[node], lambda row: values[:, row], mean)
-    explained = (variance - parts[0][0].residual_variance[:, parts[0][1]]).clip(0)
     if family.counts:
         # At an infinite mean, only the overdispersion is left of variance / mean².
         overdispersion = np.expm1(family.noise_variance(replace(response, predictor=np.full_like(mean, np.inf))))

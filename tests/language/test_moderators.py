@@ -2,15 +2,12 @@ import numpy as np
 import pytest
 from brute_force import some_data
 from spec_helpers import Facts, build, refusal
+from zoo import levels
 
 import semstan
 
 FACTS = Facts(cluster_level=("w1", "w2", "town"))
 FACTORS = "xi1 =~ x1 + x2 + x3\neta =~ y1 + y2 + y3\n", "xi2 =~ w1 + w2 + w3\neta =~ y1 + y2 + y3\n"
-
-
-def levels(within, between):
-    return f"level: within\n{within}\nlevel: between\n{between}"
 
 
 def meaning(within, between):

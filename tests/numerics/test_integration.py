@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from brute_force import by_grid, prepared, replicate, set_values, some_data, some_values
 from made_up_fits import made_up, noise
-from model_kinds import levels
 from scipy import special, stats
+from zoo import levels
 
 from semstan.ir.table import Node
 from semstan.numerics.latents import latent_posterior, plausible_values

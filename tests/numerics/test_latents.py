@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from brute_force import by_grid, prepared, set_values, some_data
-from model_kinds import KINDS, example, levels
+from model_kinds import KINDS, example
+from zoo import levels
 
 from semstan.ir.table import Node
 from semstan.numerics.latents import latent_posterior, plausible_values

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from brute_force import by_grid, prepared, set_values, some_data, some_values
-from model_kinds import KINDS, example, levels
+from model_kinds import KINDS, example
 from scipy import stats
+from zoo import levels
 
 from semstan.errors import SemstanError
 from semstan.numerics.covariates import covariate_model

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from brute_force import prepared, set_values, some_data, some_values
-from model_kinds import KINDS, example, levels
+from model_kinds import KINDS, example
+from zoo import levels
 
 from semstan.data.dataset import Clusters
 from semstan.ir.families import predicting_values

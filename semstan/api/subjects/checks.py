@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from semstan.results.checks.indices import PValue
-    from semstan.results.checks.loo import Loo
+    from semstan.results.checks.loo_result import Loo
 
 
 class Checks(FitCore):

@@ -8,7 +8,7 @@ import numpy as np
 from semstan.inference.found import Search
 from semstan.inference.mixture.climbing import FAILURES, climbed
 from semstan.inference.mixture.distinct import APART
-from semstan.inference.mode import Mode, newton
+from semstan.inference.mode import Mode, heaviest, newton
 from semstan.inference.target import Target
 
 # A lower mode can make up for its height by its width: an empty class leaves its parameters as wide as the prior.
@@ -31,5 +31,4 @@ def finished_modes(search: Search, target: Target, minor: float) -> list[Mode]:
             modes[same] = replace(modes[same], starts=modes[same].starts + starts)
         elif mode.converged or not modes:
             modes.append(replace(mode, starts=starts))
-    modes.sort(key=lambda mode: -mode.log_mass)
-    return [mode for mode in modes if mode.log_mass >= modes[0].log_mass - minor]
+    return heaviest(modes, minor)

@@ -67,9 +67,9 @@ class Normal(NamedTuple):
         lower = positive_root(inner, floor=1.0)
         whole = np.broadcast_to(self.root, (*self.root.shape[:2], *lower.shape[2:]))
         after = solve_lower(lower, whole[:noises])
-        pull = information - precision * mean
-        score = np.einsum("rk...,k...->r...", after[:, :sites], pull)
-        log_mass = ((information + pull) * mean).sum(axis=0) + (score**2).sum(axis=0)
+        gradient = information - precision * mean
+        score = np.einsum("rk...,k...->r...", after[:, :sites], gradient)
+        log_mass = ((information + gradient) * mean).sum(axis=0) + (score**2).sum(axis=0)
         log_mass = self.log_mass + log_mass / 2 - np.log(lower[range(noises), range(noises)]).sum(axis=0)
         mean = self.mean + np.einsum("rk...,r...->k...", after, score)
         return Normal(log_mass, mean, np.concatenate([after, whole[noises:]]) if noises < len(whole) else after)

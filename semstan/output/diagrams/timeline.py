@@ -11,7 +11,7 @@ from semstan.output.diagrams.paths import Key, Paths
 type Row = dict[Key, float]  # the column of each variable
 
 OCCASION = re.compile(r"\d+|pre|post|baseline|follow_?up")  # what tells the names of repeated measures apart
-COVARIANCE_PULL = 0.1  # on two rows, beside that of an arrow
+COVARIANCE_WEIGHT = 0.1  # on two rows, beside that of an arrow
 # In the units of `positions=`.
 WAVE_WIDTH, ITEM_WIDTH, ROW_HEIGHT, LAG_HEIGHT = 1.2, 0.68, 1.1, 2.1
 
@@ -132,17 +132,19 @@ def _at_the_ends(paths: Paths, places: dict[Key, tuple[float, float]]) -> dict[K
 def _ordered(paths: Paths, rows: list[Row]) -> list[Row]:
     """From the top, with linked rows near each other. The Fiedler vector gives a start, from which single rows move."""
     row_of = {key: number for number, row in enumerate(rows) for key in row}
-    pull = np.zeros((len(rows), len(rows)))
-    for links, weight in ((paths.covariances, COVARIANCE_PULL), (paths.arrows, 1)):
+    adjacency = np.zeros((len(rows), len(rows)))
+    for links, weight in ((paths.covariances, COVARIANCE_WEIGHT), (paths.arrows, 1)):
         for link in links:
             if link.tail in row_of and link.head in row_of:
-                pull[row_of[link.tail], row_of[link.head]] = pull[row_of[link.head], row_of[link.tail]] = weight
+                adjacency[row_of[link.tail], row_of[link.head]] = adjacency[row_of[link.head], row_of[link.tail]] = (
+                    weight
+                )
     apart = np.abs(np.subtract.outer(range(len(rows)), range(len(rows))))
 
     def strain(order: list[int]) -> float:
-        return round(float((pull[np.ix_(order, order)] * apart).sum()), 6)
+        return round(float((adjacency[np.ix_(order, order)] * apart).sum()), 6)
 
-    fiedler = np.linalg.eigh(np.diag(pull.sum(axis=0)) - pull)[1][:, min(1, len(rows) - 1)]
+    fiedler = np.linalg.eigh(np.diag(adjacency.sum(axis=0)) - adjacency)[1][:, min(1, len(rows) - 1)]
     order = min(list(range(len(rows))), np.argsort(fiedler).tolist(), key=strain)
     for number in list(order):
         rest = [other for other in order if other != number]

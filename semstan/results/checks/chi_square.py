@@ -17,7 +17,7 @@ from semstan.results.checks.draws import FEWEST_REPLICATES, draw_count, enough, 
 from semstan.results.checks.linear import LinearGroup, linear_groups
 from semstan.results.checks.misfit import pooling_excess
 from semstan.results.checks.normal import Normal
-from semstan.results.checks.prediction import predictive_draws
+from semstan.results.checks.predictive_draws import predictive_draws
 from semstan.results.checks.units import stacked
 from semstan.results.fitted import Fitted
 

@@ -18,7 +18,8 @@ from semstan.ir.families import predicting_values
 from semstan.ir.table import ROW_LEVEL, Spec
 from semstan.ir.text import outcome_advice
 from semstan.results.checks.draws import require_posterior, require_rows
-from semstan.results.checks.loo import OBSERVATION, Loo, loo
+from semstan.results.checks.loo import loo
+from semstan.results.checks.loo_result import OBSERVATION, Loo
 from semstan.results.checks.survey import validation
 from semstan.results.checks.units import chosen_level, own_outcomes, predicted_rows, unit_name
 from semstan.results.edits import has_changed

@@ -1,17 +1,15 @@
 """Leave-one-out cross-validation by Pareto-smoothed importance sampling, on the marginal likelihood."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from arviz_stats.base import array_stats
-from arviz_stats.utils import ELPDDataLOO
 
 from semstan.arrays import Flags, Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.patterns import split_rows
-from semstan.errors import SemstanError, counted
+from semstan.errors import SemstanError
 from semstan.inference.posterior import Change
 from semstan.ir.table import ROW_LEVEL, Spec
 from semstan.numerics.cost import BUDGET, draw_cost
@@ -30,10 +28,10 @@ from semstan.results.checks.draws import (
 )
 from semstan.results.checks.linear import why_not_linear
 from semstan.results.checks.loo_regression import regressed
+from semstan.results.checks.loo_result import OBSERVATION, USUAL_DRAWS, Loo, pooled_loo
 from semstan.results.checks.occasions import occasion_densities
 from semstan.results.checks.survey import validation
 from semstan.results.checks.units import (
-    OCCASION,
     chosen_level,
     own_outcomes,
     unit_densities,
@@ -45,66 +43,10 @@ from semstan.results.edits import has_changed, refuse
 from semstan.results.fitted import Fitted
 
 FEWEST_DRAWS = 100
-USUAL_DRAWS = 500  # at least, by default, unless clusters hold integrals that are too costly for that
 TOLERANCE = 1e-3
 MANY_UNITS = 2000
 CROSSED_PASSES = 4  # likelihoods that cost as much as leaving out each unit of a crossed level
-OBSERVATION = "observation"  # an element of an edited program's log_lik that is not known to be a row of the data
 EVEN = 1.0  # log weights within this range leave three quarters of the draws effective, whatever their tail
-
-
-@dataclass(kw_only=True, repr=False)
-class Loo(ELPDDataLOO):
-    """ArviZ's result. `pointwise` has `elpd p pareto_k error` for each `unit`: a row, or a cluster of some level.
-
-    `error` is that of integrating out the latent variables, and 0 where that is exact. So is `integration_error`, its
-    sum: on the safe side, since errors of either sign are added up. `pareto_k` is NaN where nothing needed smoothing.
-    `monte_carlo_error` is about the standard error that the draws leave in `elpd`.
-
-    Under a survey design (`by_psu`) whole PSUs are left out, the units' figures are weighted, and `se` is the design's.
-    """
-
-    unit: str
-    pointwise: pd.DataFrame
-    integration_error: float
-    monte_carlo_error: float
-    by_psu: bool = False
-
-    def __str__(self) -> str:
-        noun = (
-            self.unit if self.unit in ("row", "cluster", OBSERVATION, OCCASION) else "unit"
-        )  # a column's name has no plural
-        k, units = self.pointwise["pareto_k"], counted(self.n_data_points, noun)
-        left = "PSU" if self.by_psu else self.unit
-        lines = [
-            f"Leave-one-{left}-out cross-validation of {units}, from {self.n_samples:,} draws.",
-            f"  elpd {self.elpd:.2f} (SE {self.se:.2f}); {self.p:.1f} effective parameters.",
-            f"  The Monte Carlo error of elpd is about {self.monte_carlo_error:.2f}.",
-        ]
-        if self.unit == OCCASION:
-            lines.append("  Each is predicted from all the others, later ones too. So this is no test of forecasts.")
-        if self.integration_error:
-            lines.append(
-                f"  Integrating out the latent variables adds an error of at most {self.integration_error:.2g}."
-            )
-        if self.by_psu:
-            return "\n".join([*lines, "  It is to first order, and has no Pareto k. The SE is that of the design."])
-        if even := int(k.isna().sum()):
-            lines.append(f"  The weights of {counted(even, noun)} are nearly equal, and need no Pareto k.")
-        if even == len(k):
-            return "\n".join(lines)
-        if not self.warning:
-            return "\n".join([*lines, f"  Every Pareto k is below {self.good_k:.2f}."])
-        worst = ", ".join(f"{name} ({value:.2f})" for name, value in k[k > self.good_k].nlargest(5).items())
-        lines.append(
-            f"  Pareto k is above {self.good_k:.2f} for {counted(int((k > self.good_k).sum()), noun)}, so elpd "
-            f"may be too high. The most influential: {worst}."
-        )
-        if self.n_samples < USUAL_DRAWS:
-            lines.append(
-                f"  So few draws give a rough Pareto k. Try loo(draws={2 * USUAL_DRAWS}), if the fit has as many."
-            )
-        return "\n".join(lines)
 
 
 def loo(fit: Fitted, draws: int | None, level: str | int | None = None) -> Loo:
@@ -149,7 +91,7 @@ def loo(fit: Fitted, draws: int | None, level: str | int | None = None) -> Loo:
         for frame in zip(frames, datasets, strict=True)
     ]
     kept = np.unique(datasets[0].unit(number)[_has_outcomes(spec, datasets[0])]) if spec.has_lags else slice(None)
-    return _pooled(np.array(each)[:, kept], ids[kept], unit_name(spec, number), count)
+    return pooled_loo(np.array(each)[:, kept], ids[kept], unit_name(spec, number), count)
 
 
 def _has_outcomes(spec: Spec, dataset: Dataset) -> Flags:
@@ -166,7 +108,7 @@ def _by_occasion(fit: Fitted, draws: int | None) -> Loo:
         for rows, density in occasion_densities(spec, chosen):
             own[rows, :4] = np.column_stack(_smoothed(density, efficiency, even))
     kept = _has_outcomes(spec, first)
-    return _pooled(each[:, kept], first.index[kept], unit_name(spec, ROW_LEVEL), len(places))
+    return pooled_loo(each[:, kept], first.index[kept], unit_name(spec, ROW_LEVEL), len(places))
 
 
 def _by_design(fit: Fitted, datasets: list[Dataset], draws: int | None) -> Loo:
@@ -176,7 +118,7 @@ def _by_design(fit: Fitted, datasets: list[Dataset], draws: int | None) -> Loo:
     frames = [values for _, values in thinned(fit.unscaled, count * fit.frames)]
     efficiency = _efficiency(fit, len(frames[0]))
     each = [validation.by_unit(spec, *frame, TOLERANCE, efficiency) for frame in zip(frames, datasets, strict=True)]
-    found = _pooled(np.array(each), ids, "cluster" if spec.multilevel else "row", len(frames[0]))
+    found = pooled_loo(np.array(each), ids, "cluster" if spec.multilevel else "row", len(frames[0]))
     return replace(found, se=validation.standard_error(fit, found.pointwise["elpd"].to_numpy()), by_psu=True)
 
 
@@ -199,39 +141,16 @@ def _from_log_lik(fit: Fitted, draws: int | None) -> Loo:
     is_marginal = fit.options.form == "marginal" and not fit.posterior.latents
     integrated = not spec.latent_nodes or (is_marginal and not why_not_linear(spec))
     if integrated and size == len(dataset) and dataset.sample.complete and not spec.groups and not spec.multilevel:
-        return _pooled(each, dataset.index, "row", count)
-    return _pooled(each, pd.RangeIndex(1, size + 1), OBSERVATION, count)
+        return pooled_loo(each, dataset.index, "row", count)
+    return pooled_loo(each, pd.RangeIndex(1, size + 1), OBSERVATION, count)
 
 
 def _efficiency(fit: Fitted, count: int) -> float:
     return min(float(np.nanmedian(fit.with_added.convergence().ess_bulk)) / (count * fit.frames), 1.0)
 
 
-def _pooled(each: Floats, ids: pd.Index, unit: str, count: int) -> Loo:
-    """From frames × units × (elpd, p, k, share of the Monte Carlo variance, error of integration)."""
-    elpd, p, _, variance, error = each.mean(axis=0).T
-    table = pd.DataFrame({"elpd": elpd, "p": p, "pareto_k": np.fmax.reduce(each[..., 2]), "error": error}, ids)
-    good_k = min(1 - 1 / np.log10(count), 0.7)
-    return Loo(
-        elpd=table["elpd"].sum(),
-        se=np.sqrt(len(table) * table["elpd"].var()),
-        p=table["p"].sum(),
-        n_samples=count,
-        n_data_points=len(table),
-        scale="log",
-        warning=bool((table["pareto_k"] > good_k).any()),
-        good_k=good_k,
-        elpd_i=xr.DataArray(table["elpd"].to_numpy(), dims=unit),
-        pareto_k=xr.DataArray(table["pareto_k"].to_numpy(), dims=unit),
-        unit=unit,
-        pointwise=table,
-        integration_error=table["error"].sum(),
-        monte_carlo_error=float(np.sqrt(variance.sum() / len(each))),
-    )
-
-
 def _by_unit(fit: Fitted, values: Floats, dataset: Dataset, level: int, count: int, regress: bool) -> Floats:
-    """One frame's figures for `_pooled`: by importance sampling with `count` draws, of what regression leaves."""
+    """One frame's figures for `pooled_loo`: by importance sampling with `count` draws, of what regression leaves."""
     spec = fit.spec
     # ArviZ smooths one unit at a time, and in a large sample few are influential enough to need it.
     even = EVEN if len(dataset.unit_ids(level)) > MANY_UNITS else 1e-10

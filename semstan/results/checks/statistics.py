@@ -22,7 +22,7 @@ from semstan.numerics.series.form import is_series
 from semstan.numerics.series.likelihood import why_no_filter
 from semstan.results.checks.draws import FEWEST_REPLICATES, affordable, draw_count, enough, thinned
 from semstan.results.checks.new_rows import incomplete_predictors
-from semstan.results.checks.prediction import predictive_draws
+from semstan.results.checks.predictive_draws import predictive_draws
 from semstan.results.checks.replicates import replicates
 from semstan.results.checks.sample_statistics import CORRELATIONS, Key, SampleStatistics
 from semstan.results.checks.units import own_outcomes

@@ -15,7 +15,7 @@ from semstan.numerics.classes import log_membership
 from semstan.numerics.covariates import covariate_model
 from semstan.numerics.equations import lookup, response_of
 from semstan.numerics.membership import in_class
-from semstan.numerics.moments import ImpliedMoments, implied_moments
+from semstan.numerics.moments import ImpliedMoments, implied_moments, summed_moments
 from semstan.planning.structure import Structure, structure_of
 from semstan.results.cells import as_groups
 from semstan.results.checks.draws import evenly_spaced, generator, thinned
@@ -93,9 +93,7 @@ def _by_formula(fit: Fitted, asked: list[tuple[int, str]]) -> Figures:
 def _expected(
     spec: Spec, cell: int, node: Node, values: Floats, implied: dict[tuple[int, int], ImpliedMoments]
 ) -> Floats:
-    parts = [(own := implied[cell, part.level], own.nodes.index(part)) for part in (node, *spec.parts_above(node))]
-    mean = np.sum([moments.mean[:, index] for moments, index in parts], axis=0)
-    variance = np.sum([moments.variance[:, index] for moments, index in parts], axis=0)
+    mean, variance, explained = summed_moments(spec, implied, cell, node)
     family = spec.family(node.name)
     if family.additive:
         return mean[None]
@@ -105,7 +103,6 @@ def _expected(
     if family.latent_response:
         response, weights = replace(response, scale=np.sqrt(variance)[:, None]), np.ones(1)
     else:
-        explained = (variance - parts[0][0].residual_variance[:, parts[0][1]]).clip(0)
         nodes, weights = np.polynomial.hermite_e.hermegauss(NODES if explained.max() > 1e-12 else 1)
         response = replace(response, predictor=mean[:, None] + np.sqrt(explained)[:, None] * nodes)
     figures = family.probabilities(response) if node.name in spec.categories else family.expected(response)[None]

@@ -18,7 +18,7 @@ from semstan.stan.parameters.step import Step
 from semstan.stan.parameters.vectors import CROSS, Vector
 from semstan.stan.templates import macros
 
-KNEE = 0.3  # up to here the data may pin a cross-loading down, so a sinh should not bend much earlier
+SINH_SCALE = 0.3  # up to here the data may pin a cross-loading down, so a sinh should not bend much earlier
 
 
 class CrossLoadingScale:
@@ -41,7 +41,9 @@ class CrossLoadingScale:
         standardized = (values / self._scale.units(values))[rows]
         if self.cells.notation:
             return standardized.reshape(self.vector.shape or -1)
-        straightened = self._knee * np.arcsinh(standardized / self._knee) if self._knee else standardized
+        straightened = (
+            self._sinh_scale * np.arcsinh(standardized / self._sinh_scale) if self._sinh_scale else standardized
+        )
         return straightened / self._prior.arguments[-1]
 
     def steps(self) -> Iterator[Step]:
@@ -49,7 +51,7 @@ class CrossLoadingScale:
             return
         cells, nodes = self.cells, [*self._scale.terms]
         if not cells.notation:
-            yield Step(self._write.unscaled(vector, self._prior.arguments[-1], self._knee))
+            yield Step(self._write.unscaled(vector, self._prior.arguments[-1], self._sinh_scale))
         by_group = len(vector.shape or ()) > 1
         rows = [*map(self.spec.row_of, vector.parameters)]
         rows = [row for row in rows if not (by_group and row.group)]
@@ -72,8 +74,8 @@ class CrossLoadingScale:
         return prior
 
     @property
-    def _knee(self) -> float | None:
-        return None if self._prior.family == "normal" else KNEE
+    def _sinh_scale(self) -> float | None:
+        return None if self._prior.family == "normal" else SINH_SCALE
 
     @property
     def _is_simple(self) -> bool:
