@@ -3,6 +3,7 @@
 Importance sampling keeps each person's points in place, so from draw to draw only their density in the population
 changes. That is exact where every parameter of the rows is random. Any other moves a person's likelihood by what it
 does at that person's posterior mean. That errs slightly, with either sign over the draws, but adds up over persons.
+So a few integrals are also worked out in full, and what they differ by counts in every error.
 """
 
 from collections.abc import Iterator
@@ -27,6 +28,7 @@ from semstan.numerics.series.space import Effects
 FEWEST_DRAWS = 20
 FINEST = 1e-3  # the least tolerance that it serves
 ROUGH = 0.2  # a standard error at which a person's integral at a draw is worked out anew
+CHECKED = 24  # pairs of a draw and a person, which tell the size of an error to about a quarter
 
 
 def suits(block: Units, values: Floats, by_person: bool) -> bool:
@@ -104,6 +106,7 @@ def tabulated_integrals(block: Units, values: Floats, tolerance: float) -> Itera
     table = _Table(block.series, lookup(centre), dict(zip(nodes, effects, strict=True)))
     middle = (effects * shares_of(central)[0]).sum(axis=1, keepdims=True)
     at_middle = _Table(block.series, lookup(centre), dict(zip(nodes, middle, strict=True)))
+    excess = None if _rows_vary(block, values) else 0.0
     for draws, integrand in integrands(block, values, {}, tolerance):
         shares, value = shares_of(integrand)
         error = rule.errors(shares, standard, log_weights)[0]
@@ -111,4 +114,14 @@ def tabulated_integrals(block: Units, values: Floats, tolerance: float) -> Itera
             value += (_heights(integrand, middle, block.series) - _heights(integrand, middle, at_middle))[0]
         if len((rough := np.nonzero(~(error < ROUGH)))[0]):
             value[rough], error[rough] = integrate(integrand.take(rough))
-        yield draws, value, error
+        excess = _excess(integrand, value, error) if excess is None else excess
+        yield draws, value, np.hypot(error, excess)
+
+
+def _excess(integrand: Integrand, value: Floats, error: Floats) -> float:
+    """The root mean square by which some values miss their full integrals, beyond the errors of both."""
+    places = np.unique(np.linspace(0, value.size - 1, CHECKED).astype(np.intp))
+    draws, persons = np.unravel_index(places, value.shape)
+    full, its_error = integrate(integrand.take((draws, persons)))
+    squares = (value[draws, persons] - full) ** 2 - error[draws, persons] ** 2 - its_error**2
+    return float(np.sqrt(np.nan_to_num(squares, posinf=0, neginf=0).mean().clip(0)))

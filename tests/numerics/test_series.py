@@ -109,6 +109,17 @@ def test_a_tabulated_likelihood_agrees_with_quadrature():
     np.testing.assert_allclose(found.value[:2], exact.value, atol=0.05)
 
 
+@pytest.mark.slow
+def test_a_tabulated_likelihood_owns_up_to_what_fixed_coefficients_cost_it():
+    text = 'level: 1\n y ~ rv("a")*lag(y) + lag(z); y ~~ rv("v")*y + z; z ~~ rv("u")*z\n level: 2\n y ~~ a'
+    given = {"a ~~ a": 0.03, "y ~~ a": 0.02, "v ~~ v": 0.2, "u ~~ u": 0.2}
+    spec, dataset, values = read(text, diary("y z", 40, 20), given, cluster="id", time="day")
+    moves = [row.free and row.level == 1 for row in spec.rows]
+    many = values + 0.3 * np.random.default_rng(0).uniform(-1, 1, (20, len(values))) * moves
+    found, exact = pointwise(spec, many, dataset, 1e-3), pointwise(spec, many[:4], dataset, 1e-4)
+    assert np.std(found.value[:4] - exact.value) < 2.5 * found.error.mean()
+
+
 def test_draws_of_states_have_the_posterior_covariances():
     spec, dataset, values = read(
         "f =~ y + z + u; f ~ lag(f)", diary("y z u", 1, 14, 0.4), {"f ~ lag(f)": 0.7}, time="day"
