@@ -1,6 +1,6 @@
 """What the summary and the methods paragraph say about time series and random variances."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from semstan.arrays import Ints
 from semstan.data.dataset import Dataset
 from semstan.errors import counted
-from semstan.ir.table import Node, Spec
+from semstan.ir.table import Node, Row, Spec
 
 
 class SeriesSizes(NamedTuple):
@@ -50,10 +50,14 @@ def occasion_lines(spec: Spec, dataset: Dataset) -> Iterator[str]:
 def random_variance_lines(spec: Spec) -> Iterator[str]:
     for lhs, name in dict.fromkeys((row.lhs, row.random) for row in spec.random_variances):
         yield f"{name} is the log of each cluster's residual variance of {lhs}."
-    found = {}
-    for row in (row for row in spec.rows if row.is_covariance and not row.is_zero and not row.hidden):
+    for name, fixed in {str(row): fixed for row, fixed in beside_random_variances(spec, spec.rows)}.items():
+        factor = f" times the residual SD of {fixed}" if fixed else ""
+        yield f"{name} is a correlation{factor}, the same in all clusters."
+
+
+def beside_random_variances(spec: Spec, rows: Iterable[Row]) -> Iterator[tuple[Row, str]]:
+    """The covariances that stand for correlations, each with any variable of theirs whose variance is fixed."""
+    for row in (row for row in rows if row.is_covariance and not row.is_zero and not row.hidden):
         fixed = [one for one in (row.lhs, row.rhs) if not spec.has_random_variance(Node(one, row.level), row.group)]
         if len(fixed) < 2:
-            found[str(row)] = f" times the residual SD of {fixed[0]}" if fixed else ""
-    for name, factor in found.items():
-        yield f"{name} is a correlation{factor}, the same in all clusters."
+            yield row, "".join(fixed)

@@ -42,6 +42,16 @@ def test_the_tables_do_not_pass_a_random_variance_off_as_1(fit):
     ]
 
 
+def test_the_table_of_paths_does_not_pass_a_correlation_off_as_a_covariance(fit):
+    table = " ".join(str(fit.table("paths", standardized=False)).split())
+    assert "y ↔ z within clusters is a correlation times the residual standard deviation of z" in table
+
+
+def test_the_methods_say_how_a_covariate_was_filled_in():
+    fit = made_up("y ~ lag(y) + x", noise("y x").assign(day=range(120)), time="day")
+    assert "before a series, x followed a first-order autoregression" in str(fit.methods())
+
+
 def test_the_methods_give_the_series_and_their_step(fit):
     methods = str(fit.methods())
     assert "12 series of 10 occasions, 2 hours apart" in methods

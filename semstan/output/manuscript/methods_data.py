@@ -42,6 +42,7 @@ def data_sentences(fit: Fitted, style: Style) -> Iterator[str]:
     yield f"The analysis used {cases}{f', after excluding {dropped}' if dropped else ''}."
     if spec.has_lags and dataset.clock is not None:
         yield from _occasions(dataset, dataset.clock, fit.options.time_step is not None)
+        yield from _unknown_covariates(spec, dataset, style)
     if fit.options.is_survey:
         yield from _design(fit)
     if fit.frames > 1:
@@ -59,6 +60,15 @@ def _occasions(dataset: Dataset, clock: Clock, is_rounded: bool) -> Iterator[str
     yield f"They formed {sizes.text}{step}{', with each time moved to the nearest occasion' if is_rounded else ''}."
     if sizes.skipped:
         yield f"Skipped occasions, {sizes.skipped_text}, were treated as missing at random."
+
+
+def _unknown_covariates(spec: Spec, dataset: Dataset, style: Style) -> Iterator[str]:
+    if dataset.schedules:
+        names = some(map(style.name, dataset.schedules))
+        yield f"At skipped occasions, {names} kept to the schedule that the other occasions showed."
+    own = dict.fromkeys(row.lhs for row in spec.rows if row.hidden and row.lags and row.lhs not in dataset.schedules)
+    if own:
+        yield f"Where unknown, as before a series, {some(map(style.name, own))} followed a first-order autoregression."
 
 
 def _design(fit: Fitted) -> Iterator[str]:

@@ -12,6 +12,7 @@ from semstan.numerics.series.form import is_series
 from semstan.output.manuscript.style import AT_ZERO, Subject, rows_at, stacked, under, within_one
 from semstan.output.manuscript.table import JournalTable, Line
 from semstan.output.manuscript.text import italic, literal, series
+from semstan.output.occasions import beside_random_variances
 from semstan.results import added
 from semstan.results.edits import has_changed
 from semstan.results.implied import r_squared, random_coefficients
@@ -122,6 +123,10 @@ def _remarks(subject: Subject, rows: list[Row], standardized: bool) -> list[str]
     if any(row.op == "~~" for row in rows):
         remarks.append("↔ is a covariance, of the residuals where variables have predictors")
         remarks[-1] += "; standardized, it is their correlation." if standardized else "."
+    for (lhs, rhs), fixed in {(row.lhs, row.rhs): one for row, one in beside_random_variances(spec, rows)}.items():
+        factor = f" times the residual standard deviation of {style.name(fixed)}" if fixed else ""
+        pair = f"{style.name(lhs)} ↔ {style.name(rhs)}"
+        remarks.append(f"As a variance is random, the unstandardized {pair} within clusters is a correlation{factor}.")
     if standardized and is_series(spec):
         sds = "stationary standard deviations" if spec.has_lags else "standard deviations"
         how = (
