@@ -5,16 +5,20 @@ the chains mix, and not the posterior.
 """
 
 from copy import copy
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from semstan.analysis.priors.centring import NumericShifts
+from semstan.analysis.priors.coordinates import basis_of
 from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.logits import stand_in
 from semstan.data.rows import Rows, rows_by_group
 from semstan.ir.equations import Term
 from semstan.ir.matrices import linear_system
+from semstan.ir.shared import shared
 from semstan.ir.table import Node, Spec
 from semstan.numerics.batches import root
 from semstan.numerics.effect_sites import EffectSites
@@ -81,7 +85,7 @@ class _Group(Linearization):
             return found
 
         residuals = list(dict.fromkeys(key for own in predictors.values() for key in own if key))
-        self.centre = table([None])
+        self.at_zero = table([None])
         self.of_rows = [node for node in residuals if node.is_row_level]
         self.within = table([*self.of_rows])
         levels = structure.spec.cluster_levels
@@ -131,6 +135,16 @@ class _Group(Linearization):
 
     def repeated(self, of_clusters: Floats, level: int, above: int) -> Floats:
         return of_clusters
+
+    def centre(self, node: Node) -> float:
+        return float(self._shifts.centre(node, node)[self.rows.group])
+
+    @cached_property
+    def _shifts(self) -> NumericShifts:
+        spec = self.structure.full
+        shifts = NumericShifts(shared(spec), basis_of(spec).means, self.values)
+        shifts.centrable = set()  # the values are on the user's scale
+        return shifts
 
     def exponential(self, value: Floats) -> Floats:
         return np.exp(value)
@@ -183,7 +197,7 @@ class _Group(Linearization):
         )
         # Given its cluster's residuals, a row's predictors have this mean and these slopes on them.
         gain = within @ np.linalg.inv(np.eye(within.shape[-1]) + within.mT @ (precision * within))
-        mean = self.centre + gain @ (within.mT @ (information - precision * self.centre))
+        mean = self.at_zero + gain @ (within.mT @ (information - precision * self.at_zero))
         slopes = {level: own - gain @ (within.mT @ (precision * own)) for level, own in self.between.items()}
         variance, cov, shifts = (gain * within).sum(axis=-1), {}, dict.fromkeys(slopes, np.zeros(()))
         for level, own in self.between.items():

@@ -24,7 +24,7 @@ class Linearization(ABC):
     The `given` latents are taken at their values, like columns, and the `free` ones stand for themselves.
 
     Lags are passed over, as in a sum over a long series: a lagged variable counts as the current one. A latent's own
-    lags then only magnify its equation, and it ignores those of other latents.
+    lags then only magnify its departure from its `centre`, and those of other latents stand at theirs.
     """
 
     def __init__(self, structure: Structure, given: Collection[Node] = (), free: Collection[Node] = ()) -> None:
@@ -50,6 +50,10 @@ class Linearization(ABC):
     @abstractmethod
     def repeated(self, of_clusters: Any, level: int, above: int) -> Any:
         """The values of the clusters of the level `above`, for each unit of `level`."""
+
+    @abstractmethod
+    def centre(self, node: Node) -> Any:
+        """A lagged latent's stationary mean, with all its predictors at their means."""
 
     @abstractmethod
     def exponential(self, value: Any) -> Any: ...
@@ -87,21 +91,22 @@ class Linearization(ABC):
         return _added([self.mean(outcome), *self._parts_above(outcome)])
 
     def mean(self, node: Node) -> Expansion:
-        equation, latents = self.structure.system[node], self.structure.latents
-        terms = [t for t in equation.terms if node not in latents or not any(map(latents.count, _lagged(t)))]
+        equation = self.structure.system[node]
         intercept: Expansion = {} if equation.intercept is None else {None: self.number(equation.intercept)}
-        return _added([intercept, *(self._term(term, node.level) for term in terms)])
+        return _added([intercept, *(self._term(term, node) for term in equation.terms)])
 
-    def _term(self, term: Term, level: int) -> Expansion:
+    def _term(self, term: Term, outcome: Node) -> Expansion:
         if term.smooth:
             return {} if self.structure.unknown(term) else {None: self.smooth(term)}
         coefficient: Expansion = {None: self.number(term.row)}
-        values = (self._factor(factor, lag, term, level) for factor, lag in zip_longest(term.factors, term.lags))
+        values = (self._factor(factor, lag, term, outcome) for factor, lag in zip_longest(term.factors, term.lags))
         return reduce(_multiplied, values, coefficient)
 
-    def _factor(self, node: Node, lag: int | None, term: Term, level: int) -> Expansion:
+    def _factor(self, node: Node, lag: int | None, term: Term, outcome: Node) -> Expansion:
         """A random lag is held at its mean, since the current value says nothing about it."""
-        value = self.lagged(node, lag) if lag else self.value(node, level)
+        if lag and {node, outcome}.issubset(self.structure.latents) and node not in self.given:
+            return {None: self.centre(node)}
+        value = self.lagged(node, lag) if lag else self.value(node, outcome.level)
         return {key: own for key, own in value.items() if key is None or node.is_row_level or not term.lags}
 
     def _latent(self, node: Node) -> Expansion:
@@ -110,7 +115,8 @@ class Linearization(ABC):
         mean, residual = self.mean(node), _multiplied({None: self.scale(node)}, self.residual(node))
         if (persistence := self.persistence(node)) is not None:
             of_mean, of_residual = (self.repeated(own, ROW_LEVEL, BETWEEN) for own in self.magnified(persistence))
-            mean, residual = _multiplied({None: of_mean}, mean), _multiplied({None: of_residual}, residual)
+            centre, residual = self.centre(node), _multiplied({None: of_residual}, residual)
+            mean = _added([{None: centre}, _multiplied({None: of_mean}, _added([mean, {None: centre * -1}]))])
         return _added([mean, residual])
 
     def value(self, node: Node, level: int) -> Expansion:
@@ -147,10 +153,6 @@ def unseen_effects(structure: Structure) -> dict[tuple[Node, ...], list[tuple[No
         if equation.log_variance and node.is_row_level:
             found.append((equation.log_variance_parts, (node, None)))
     return grouped(found)
-
-
-def _lagged(term: Term) -> list[Node]:
-    return [factor for factor, lag in zip(term.factors, term.lags, strict=False) if lag]
 
 
 def _added(parts: Iterable[Expansion]) -> Expansion:

@@ -5,6 +5,7 @@ import pytest
 from conditional_zoo import (
     MANY,
     ONE,
+    PROBIT,
     SERIES,
     agrees_with_the_oracle,
     blocks,
@@ -55,6 +56,29 @@ def test_the_start_in_vectors_over_series_is_that_of_the_printed_loop(more):
 def test_the_states_of_an_autoregressive_factor_are_standard_normal_given_the_value_before():
     model = semstan.Model("f =~ y + z + gaps; f ~ 0.7*lag(f)", ALONE, **ONE)
     assert departure(model, conditional_programs(model)[0], slice(-14 - 1, -1)) < 1e-8
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("f =~ y + u; f ~ lag(f) + day", PROBIT),
+        pytest.param("f =~ y + z; f ~ lag(f) + x", {"form": "conditional"}, marks=pytest.mark.slow),
+        pytest.param("u ~ lag(u) + x", PROBIT, marks=pytest.mark.slow),
+        pytest.param(
+            "f =~ y + u; g =~ z + m; f ~ lag(f) + lag(f, 2) + day; g ~ lag(g) + lag(f)", PROBIT, marks=pytest.mark.slow
+        ),
+    ],
+)
+def test_the_sampled_coordinates_do_not_depend_on_where_the_covariates_have_their_zero(text, options):
+    def gradient(frame):
+        model = semstan.Model(blocks(text, "y ~~ y" if "y" in text else "u ~~ u"), frame, **MANY, **options)
+        target = target_of(model, program=conditional_programs(model)[0])
+        point = target.point(model._problem.starts)
+        return target.engine.log_density_gradient(point + 0.1 * np.cos(np.arange(len(point))))[1]
+
+    frame = diary((7, 6, 6, 7))
+    far = frame.assign(day=frame.day + 2000, x=frame.x + 500, y=frame.y + 500)
+    np.testing.assert_allclose(gradient(far), gradient(frame), rtol=0.01, atol=0.01)
 
 
 @pytest.mark.parametrize(

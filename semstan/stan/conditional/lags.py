@@ -1,19 +1,26 @@
 """Lagged variables as vectors over the occasions. Their values before a series begins are parameters."""
 
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from semstan.arrays import Ints
 from semstan.data.rows import Rows
 from semstan.ir.table import BETWEEN, ROW_LEVEL, Node, Spec
-from semstan.stan.algebra import Sum, scalar, total, vector
+from semstan.stan.algebra import ONE, ZERO, Sum, scalar, total, vector
 from semstan.stan.code import Code
 from semstan.stan.columns import Columns, Source
+from semstan.stan.conditional.centres import Centres
 from semstan.stan.expressions import Name, joined
 from semstan.stan.parameters.cells import Cells
 from semstan.stan.templates import macros
+
+
+class Deviation(NamedTuple):
+    """What a parameter holds, if that is a variable less its mean."""
+
+    of: Node
 
 
 class Values(Protocol):
@@ -22,10 +29,11 @@ class Values(Protocol):
     spec: Spec
     cells: Cells
     columns: dict[int, Columns]
+    jacobians: list[Code]
 
     def size(self, level: int) -> Name | str: ...
     def value(self, node: Node, level: int) -> Sum: ...
-    def sample(self, declaration: Code, like: tuple[Node]) -> Name: ...
+    def sample(self, declaration: Code, like: tuple[Node] | tuple[float, float] | Deviation) -> Name: ...
     def define(self, definition: Code) -> Name: ...
 
 
@@ -40,6 +48,7 @@ class Lags:
         self.size = values.size(BETWEEN) if self.spec.multilevel else None
         self._lagged: dict[tuple[Node, int], Sum] = {}
         self._before: dict[tuple[Node, int], Sum] = {}
+        self._centres = None if values.cells.notation else Centres(values.columns[ROW_LEVEL])
 
     def lagged(self, node: Node, lag: int) -> Sum:
         """The value by which a variable predicts, so many occasions earlier."""
@@ -53,11 +62,16 @@ class Lags:
             start, step = self.trend(node)
             return start - step * (lag - 1)
         if (node, lag) not in self._before:
-            # An outcome is sampled whole, since its parts move far with the slope of an uncentred covariate.
-            name = self.values.sample(self._write.before(self._name(node), node, lag, self.size), like=(node,))
-            above = total(self.values.value(part, BETWEEN) for part in self.spec.parts_above(node))
-            self._before[node, lag] = self._of_series(name) - above
+            structure = self.values.cells.structure
+            is_latent = node in structure.latents or structure.has_latent_response(node)
+            self._before[node, lag] = (self._around_centre if is_latent and self._centres else self._whole)(node, lag)
         return self._before[node, lag]
+
+    def centre(self, node: Node) -> Sum:
+        """A latent's stationary mean at its predictors' means. The plain program has 0 in its place."""
+        if not self._centres or not (mean := self._centres.centre(node, node)):
+            return ZERO
+        return scalar(self.values.define(self._write.centre(self._name(node), node, mean)))
 
     def trend(self, node: Node) -> tuple[Sum, Sum]:
         """A covariate at the occasion before each series' first, and its change from one occasion to the next."""
@@ -96,6 +110,21 @@ class Lags:
     @cached_property
     def is_first(self) -> Sum:
         return vector(*self._declare(self._write.is_first(), lambda rows: np.isin(range(len(rows)), _first(rows))))
+
+    def _whole(self, node: Node, lag: int) -> Sum:
+        """An outcome is sampled with its parts above, which move far with the slope of an uncentred covariate."""
+        name = self.values.sample(self._write.before(self._name(node), node, lag, self.size), like=(node,))
+        return self._of_series(name) - total(self.values.value(part, BETWEEN) for part in self.spec.parts_above(node))
+
+    def _around_centre(self, node: Node, lag: int) -> Sum:
+        """The data say little about it, so in units of its residual SD it makes no funnel with that."""
+        values, is_scaled = self.values, self.values.cells.structure.has_variance(node)
+        sd = values.cells.sd(node) if is_scaled else ONE
+        declaration = self._write.deviation_before(self._name(node), node, lag, self.size, is_scaled)
+        name = values.sample(declaration, like=(0.0, 1.0) if is_scaled else Deviation(node))
+        if sd.names:
+            values.jacobians.append(self._write.scale_jacobian(self.size, sd))
+        return self.centre(node) + sd * self._of_series(name)
 
     def _current(self, node: Node) -> Sum:
         value = self.values.value(node, ROW_LEVEL)

@@ -48,6 +48,9 @@ class Predictors(Linearization):
     def repeated(self, of_clusters: Sum, level: int, above: int) -> Sum:
         return of_clusters.indexed(self.values.units.index(level, above)) if of_clusters.is_vector else of_clusters
 
+    def centre(self, node: Node) -> Sum:
+        return self.values.lags.centre(node)
+
     def exponential(self, value: Sum) -> Sum:
         return applied("exp", value) if value else ONE
 
@@ -68,7 +71,8 @@ class Rowwise(Predictors):
     """Given all the clusters' latents, and so with the true lags of whatever is known."""
 
     def lagged(self, node: Node, lag: int) -> Expansion:
-        return {None: self.values.lags.lagged(node, lag)} if self.values.is_column(node) or node in self.given else {}
+        is_known = self.values.is_column(node) or node in self.given
+        return {None: self.values.lags.lagged(node, lag) if is_known else self.centre(node)}
 
     def scale(self, node: Node) -> Sum:
         return self.values.columns[node.level].varying.random_scale(node)

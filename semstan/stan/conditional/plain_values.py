@@ -43,6 +43,9 @@ class PlainValues(UnitValues):
         array = self.array_of(node)
         return at(*array) if array else self.name(node)
 
+    def sample_latent(self, node: Node) -> None:
+        self.sample(self.write_plain.latent(self.name(node), self.size(node.level), self.about(node)), like=(node,))
+
     def about(self, node: Node) -> Code:
         """What a latent variable is, for a comment."""
         unit = self.units.word(node.level)

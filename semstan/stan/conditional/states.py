@@ -30,6 +30,7 @@ def standardized_states(predictors: Predictors, states: Sequence[Node], form: Qu
                 predictors.repeated(own, ROW_LEVEL, BETWEEN) for own in (phi * values.lags.before(node, 1), phi)
             )
             is_first = values.lags.is_first
+            mean -= phi * predictors.centre(node)  # which stood in for its last value
             parts = mean + pull * is_first, phi * (ONE - is_first), weight, precision, information
             definition = write.path(name, *(part.nested() if part.is_vector else part.filled("N") for part in parts))
             jacobians[node] = write.path_jacobian(name)

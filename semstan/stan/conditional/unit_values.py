@@ -10,13 +10,14 @@ import numpy as np
 
 from semstan.analysis.scales import Typical
 from semstan.errors import SemstanError
+from semstan.ir.dynamics import dynamic_nodes
 from semstan.ir.equations import Term
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.planning.plan import listed
 from semstan.stan.algebra import ONE, ZERO, Sum, applied, product, total, vector
 from semstan.stan.code import Code
 from semstan.stan.columns import Columns
-from semstan.stan.conditional.lags import Lags
+from semstan.stan.conditional.lags import Deviation, Lags
 from semstan.stan.conditional.units import Units
 from semstan.stan.expressions import Name, at
 from semstan.stan.parameters.cells import Cells
@@ -24,7 +25,7 @@ from semstan.stan.splines import term_value
 from semstan.stan.templates import macros
 
 type Block = tuple[Node, ...]  # variables whose residuals covary, or a single one
-type Like = Block | tuple[float, float]  # the variables that a parameter holds, or else its rough mean and SD
+type Like = Block | Deviation | tuple[float, float]  # what a parameter holds, or else its rough mean and SD
 
 
 class UnitValues:
@@ -56,6 +57,16 @@ class UnitValues:
         self.sampled.append(declaration)
         self._like[declaration.name] = like
         return declaration.name
+
+    def sample_latent(self, node: Node) -> None:
+        """As it is, or if a series carries it on, around its mean."""
+        name, size = self.name(node), self.size(node.level)
+        if node in dynamic_nodes(self.spec) and (centre := self.lags.centre(node)):
+            deviation, definition = macros("conditional/lags").around_centre(name, size, centre).split()
+            self.sample(deviation, like=Deviation(node))
+            self.define(definition)
+        else:
+            self.sample(self.write.latent(name, size), like=(node,))
 
     def define(self, definition: Code, name: Name | None = None) -> Name:
         """`name` is what others use of it, if that is not its first variable."""
@@ -169,6 +180,8 @@ class UnitValues:
         return vector(self.name(node))
 
     def _typical(self, like: Like, typical: Typical) -> tuple[Any, Any]:
+        if isinstance(like, Deviation):
+            return 0.0, typical.scale[like.of] / 2
         nodes = [node for node in like if isinstance(node, Node)]
         if not nodes:
             return like[0], like[1]

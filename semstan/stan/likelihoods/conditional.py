@@ -178,7 +178,7 @@ class ConditionalLikelihood(Likelihood):
         if self.joint and node in self.joint.state_jacobians:
             self.values.jacobians.append(self.joint.state_jacobians[node])
         else:
-            self.values.sample(self.write.latent(self.values.name(node), self.values.size(node.level)), like=(node,))
+            self.values.sample_latent(node)
 
     def _noncentred(self, block: Block) -> list[Code]:
         values, joint = self.values, self.joint and self.joint.standardized

@@ -85,12 +85,6 @@ class PlainConditionalLikelihood(ConditionalLikelihood):
             return False
         return super()._is_noncentred(block)
 
-    def _sample(self, node: Node) -> None:
-        values = self.values
-        values.sample(
-            values.write_plain.latent(values.name(node), values.size(node.level), values.about(node)), like=(node,)
-        )
-
     def _skipping_missing(self, node: Node) -> Code:
         return self.values.plain[node.level].with_rows(node, super()._skipping_missing(node))
 

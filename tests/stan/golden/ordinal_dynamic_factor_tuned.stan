@@ -189,7 +189,7 @@ parameters {
   vector[J] y_between_z;
   vector[J] phi_z;
   vector[N] f_z;
-  vector[J] f_0;  // f at the occasion before the first
+  vector[J] f_before_1;  // f at lag 1 of the first occasion, around its mean and in residual SDs
 }
 transformed parameters {
   // A softplus keeps values positive, and unlike the exp behind <lower=0> is easy to sample near 0.
@@ -285,7 +285,7 @@ model {
   vector[J] y_between = nu[1] + psi[2] * y_between_residual;
   vector[N] state_y_within_score =
       y_given .* (inv_square(psi[1]) * y_between[cluster] - inv_square(psi[1]) * y_filled);
-  vector[N] f_mean = f_0[cluster] .* phi[cluster] .* is_first;
+  vector[N] f_mean = sigma[1] * f_before_1[cluster] .* phi[cluster] .* is_first;
   vector[N] f_phi = phi[cluster] .* (1 - is_first);
   vector[N] f_weight = rep_vector(inv_square(sigma[1]), N);
   vector[N] f_precision = inv_square(psi[1]) * y_given + u_weight * square(lambda[1]) * u_precision
@@ -296,7 +296,7 @@ model {
       f_information);
   vector[N] f = head(f_path, N);
   vector[N] lag_f = append_row(0, head(f, N - 1));  // f, one occasion earlier
-  lag_f[first] = f_0;  // a lag never reaches into another series
+  lag_f[first] = sigma[1] * f_before_1;  // a lag never reaches into another series
   // Latent variables
   target += sum(log(y_between_scale));  // the Jacobian from y_between_z
   y_between_residual ~ std_normal();
@@ -312,9 +312,10 @@ model {
   // The value before the first occasion comes from the stationary distribution.
   vector[J] shrink = shrinkages(phi);  // 1, unless it is beyond 0.99
   vector[J] phi_start = shrink .* phi;
-  f_0 ~ normal(0, sigma[1] * inv_sqrt(1 - square(phi_start)) .* shrink);
+  sigma[1] * f_before_1 ~ normal(0, sigma[1] * inv_sqrt(1 - square(phi_start)) .* shrink);
 
   // Jacobians
+  target += J * log(sigma[1]);  // the Jacobian of the values before the first occasion
   target += f_path[N + 1];  // the Jacobian from f_z
 }
 generated quantities {
@@ -374,7 +375,7 @@ generated quantities {
     vector[J] y_between = nu[1] + psi[2] * y_between_residual;
     vector[N] state_y_within_score =
         y_given .* (inv_square(psi[1]) * y_between[cluster] - inv_square(psi[1]) * y_filled);
-    vector[N] f_mean = f_0[cluster] .* phi[cluster] .* is_first;
+    vector[N] f_mean = sigma[1] * f_before_1[cluster] .* phi[cluster] .* is_first;
     vector[N] f_phi = phi[cluster] .* (1 - is_first);
     vector[N] f_weight = rep_vector(inv_square(sigma[1]), N);
     vector[N] f_precision = inv_square(psi[1]) * y_given
