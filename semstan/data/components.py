@@ -37,7 +37,7 @@ def components(spec: Spec, dataset: Dataset, group: int) -> dict[int, Floats]:
             solve(weights, common, np.flatnonzero(homes == one), np.flatnonzero(homes == other))
     for column in np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0)):  # its units are smaller
         place = np.array([column])
-        solve(_weights(units, ~missing[:, column]), sorted(reach[homes[column]]), place, place)
+        solve(_weights(units, ~missing[:, column]), sorted(reach[int(homes[column])]), place, place)
     return dict(zip(spec.level_numbers, found, strict=True))
 
 

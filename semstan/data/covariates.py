@@ -74,9 +74,9 @@ def _with_incomplete_modelled(spec: Spec, dataset: Dataset) -> Spec:
             given = tuple(name for name in level.covariates if name not in incomplete)
             completed = completed.with_level(number, outcomes=level.outcomes + modelled, covariates=given)
             completed = with_hidden_rows(completed, list(_saturated(spec, dataset, number, modelled, given)))
-    for level in spec.cluster_levels:
-        if inside := [node for node in _covariates_inside(spec, level) if node.name in incomplete]:
-            completed = _with_cluster_parts(completed, dataset, inside, level, spec.level(level).covariates)
+    for number in spec.cluster_levels:
+        if inside := [node for node in _covariates_inside(spec, number) if node.name in incomplete]:
+            completed = _with_cluster_parts(completed, dataset, inside, number, spec.level(number).covariates)
     return _with_centred(completed, dataset, set(completed.latent_nodes) - set(spec.latent_nodes))
 
 

@@ -32,7 +32,7 @@ class Timetable:
         if len(lacking := np.flatnonzero(keep & ~known)):
             others = f" and {len(lacking) - 1} more" if len(lacking) > 1 else ""
             raise SemstanError(
-                f"{self.name} is missing in {self.place(lacking[0])}{others}. Fill it in, or remove such rows."
+                f"{self.name} is missing in {self.place(int(lacking[0]))}{others}. Fill it in, or remove such rows."
             )
         rows = self._in_order(keep)
         self._require_distinct(rows)
@@ -79,15 +79,16 @@ class Timetable:
             fix = "Remove one, or give a time that tells them apart, such as a date with its clock time."
             if self.options.cluster is None:
                 fix += " If the rows are of different persons, name those with cluster= and write level: blocks."
-            raise SemstanError(f"A series has the same {self.name} twice: {self._pair(rows, at)}. {fix}")
+            raise SemstanError(f"A series has the same {self.name} twice: {self._pair(rows, int(at))}. {fix}")
 
     def _require_own_cells(self, rows: Ints, occasion: Ints, clock: Clock) -> None:
         if len(shared := np.flatnonzero(self._gaps(rows, occasion) == 0)):
             unit = SECONDS if SECONDS in self.times.counts else clock.unit
             shortest = span_text(float(np.nanmin(self._gaps(rows, self.times.counts[unit][rows]))), unit)
+            pair = self._pair(rows, int(shared[0]))
             others = f", as do {len(shared) - 1} other pairs" if len(shared) > 1 else ""
             raise SemstanError(
-                f"With steps of {clock.step_text}, two rows fall on one occasion: {self._pair(rows, shared[0])}{others}"
+                f"With steps of {clock.step_text}, two rows fall on one occasion: {pair}{others}"
                 f". Choose a shorter time_step= (the closest rows are {shortest} apart), or merge or remove such rows."
             )
 
@@ -157,7 +158,7 @@ class Timetable:
         elif clock.unit != NUMBERS or clock.step != 1:
             yield f"A lag of 1 spans {clock.step_text} ({self.name})."
         own = np.argmax(lengths)
-        if lengths[own] > max(MOST_OCCASIONS, MOST_FOR_A_ROW * np.count_nonzero(self.series[rows] == own)):
+        if lengths[own] > max(MOST_OCCASIONS, MOST_FOR_A_ROW * int(np.count_nonzero(self.series[rows] == own))):
             at = int(np.nanargmax(gaps))
             raise SemstanError(
                 f"There are {gaps[at]:,.0f} steps between {self._pair(rows, at)}. Correct the time, or make separate "

@@ -97,9 +97,10 @@ class Units:
         stray = np.flatnonzero(recurs)[sizes[recurs].argmin()]
         if not recurs.all() and 2 * sizes[stray] <= np.median(sizes[~recurs]) + 1 > 2:
             usual = max((one for one in np.flatnonzero(own == own[stray]) if one != stray), key=sizes.__getitem__)
+            row, other = int(first[stray]), int(first[usual])
             raise SemstanError(
-                f"{self._unit(first[stray], -1)} lies in {self._unit(first[usual], 0, -1)}, but in "
-                f"{self._row(first[stray])} it is in {self._unit(first[stray], 0, -1)}. Nearly all other ids of "
+                f"{self._unit(row, -1)} lies in {self._unit(other, 0, -1)}, but in "
+                f"{self._row(row)} it is in {self._unit(row, 0, -1)}. Nearly all other ids of "
                 f"{self.path[-1]} have one parent, so this looks like a slip. Correct it, or give a different unit a "
                 "different id. Levels that don't nest are listed: "
                 f'cluster=["{self.path[-2]}", "{self.path[-1]}"].'

@@ -54,11 +54,9 @@ def residual_latents(spec: Spec, group: int) -> dict[Node, Node]:
     rows = [row for row in spec.rows if row.group == group and row.level == ROW_LEVEL]
     exact = {row.lhs for row in rows if row.is_variance and row.is_zero}
     paths = [row for row in rows if row.is_coefficient and not row.is_zero]
-    effects, counts = (
-        grouped((name, row) for row in paths for name in row.concurrent),
-        Counter(r.outcome for r in paths),
-    )
-    only = {node: own[0] for node in lagged_nodes(spec) if len(own := effects.get(node.name, ())) == 1}
+    effects = grouped((name, row) for row in paths for name in row.concurrent)
+    counts = Counter(row.outcome for row in paths)
+    only = {node: own[0] for node in lagged_nodes(spec) if len(own := effects.get(node.name, [])) == 1}
     return {
         node: row.outcome
         for node, row in only.items()

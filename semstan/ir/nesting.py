@@ -1,7 +1,6 @@
 """The levels that `cluster=` names: a slash nests, and a list crosses."""
 
 from collections.abc import Collection, Sequence
-from itertools import pairwise
 
 from semstan.errors import SemstanError
 from semstan.ir.variables import LEVEL_NAMES, ROW_LEVEL, Level
@@ -43,7 +42,7 @@ def empty_levels(cluster: Cluster | None, columns: Collection[str]) -> tuple[Lev
         path = id_path(entry, columns)
         if "" in path and len(path) > 1:
             raise SemstanError(f'cluster="{entry}" lacks a column beside a slash. Write it as in "school/class".')
-        for parent, name in pairwise((None, *path)):
+        for parent, name in zip((None, *path), path, strict=False):
             if parents.setdefault(name, parent) != parent:
                 raise SemstanError(
                     f"cluster= has {name} in two places. A level lies in one parent: name it once, as in "

@@ -77,7 +77,7 @@ def column_homes(
 
     `dummies` has the column of each dummy that the terms name.
     """
-    homes, latents = {}, all_latents(terms)
+    homes, latents = dict[str, int](), all_latents(terms)
     for level in nesting.cluster_levels if facts is not None else ():
         inside = [term for term in terms if level in nesting.levels_above(term.level)]
         named = set(variable_names(term for term in terms if term.level == level))

@@ -44,7 +44,7 @@ def left_out(spec: Spec, values: Floats, dataset: Dataset, level: int, tolerance
             if weighted:
                 value[draws, places], error[draws, places] = _weighted(linear, normal, weighted, level)
                 continue
-            covariates_only = blank and Linear(blank, linear.values)
+            covariates_only = Linear(blank, linear.values) if blank else None
             if level != ROW_LEVEL and isinstance(normal, Crossed):
                 reach = reach or _Reach(normal, level, inside)
                 own = {

@@ -69,7 +69,7 @@ def pointwise(spec: Spec, values: Floats, dataset: Dataset, tolerance: float = 1
         given = covariate_model(spec)
         names = [name for name in spec.outcomes if not given or name not in given.spec.outcomes]
         value = given_other_occasions(spec, flat, dataset, names)
-        error = np.zeros(value.shape)
+        error: Floats = np.zeros(value.shape)
     elif spec.classes == 1:
         value, error = _by_unit(spec, flat, dataset, tolerance)
     else:

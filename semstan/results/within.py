@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from semstan.arrays import Floats, Ints
+from semstan.arrays import Flags, Floats, Ints
 from semstan.ir.table import ROW_LEVEL, Node, Spec
 from semstan.numerics.batches import chunks
 from semstan.numerics.cost import BUDGET
@@ -61,7 +61,7 @@ class Batch:
         return np.where(np.isinf(found), np.nan, found)
 
     @cached_property
-    def _counted(self) -> Floats:
+    def _counted(self) -> Flags:
         stationary = self.moments.radius < 1
         return stationary | ~stationary.any(axis=-1, keepdims=True)
 

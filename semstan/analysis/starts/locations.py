@@ -118,9 +118,9 @@ def _mean_equations(
         yield weight * (mean - wanted * constant)
     for index, coefficient in enumerate(spec.rows):
         if coefficient.random is not None and coefficient.group == group:
-            parts = spec.random_nodes(coefficient)
-            mean = np.sum([means[part] for part in parts], axis=0)
-            yield (mean - values[index] * constant) / levels[parts[-1].level - 1].sd_of(parts[-1])
+            effects = spec.random_nodes(coefficient)
+            mean = np.sum([means[part] for part in effects], axis=0)
+            yield (mean - values[index] * constant) / levels[effects[-1].level - 1].sd_of(effects[-1])
 
 
 def _implied_means(

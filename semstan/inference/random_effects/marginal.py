@@ -41,9 +41,9 @@ class Averaged(Target):
     def log_density_gradient(self, q: Floats) -> tuple[float, Floats]:
         if (self._variances(q) > self._floor).all():
             found = [self._whole.engine.log_density_gradient(np.concatenate([q, one])) for one in self._effects]
-            density, gradient = (sum(parts) / len(found) for parts in zip(*found, strict=True))
+            density, gradient = (np.mean(parts, axis=0) for parts in zip(*found, strict=True))
             if np.isfinite(density):
-                return density, gradient[: len(q)]
+                return float(density), gradient[: len(q)]
         return -np.inf, np.zeros(len(q))
 
     def _variances(self, q: Floats) -> Floats:

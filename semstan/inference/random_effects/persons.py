@@ -124,4 +124,4 @@ def _whitening(prior: Normals) -> Floats:
 def _inverse_root(curvature: Floats) -> Floats:
     """No direction is taken to be wider than the prior."""
     values, axes = np.linalg.eigh(curvature)
-    return axes / np.sqrt(np.maximum(np.abs(values), 1))[:, None]
+    return axes / np.sqrt(np.abs(values).clip(1))[:, None]

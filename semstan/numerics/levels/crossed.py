@@ -49,7 +49,8 @@ class Crossed(Gaussian):
             from scipy.linalg import cho_solve
 
             self._root = np.linalg.cholesky(rest)
-            mean, log_det = cho_solve((self._root, True), pull), 2 * np.log(np.diag(self._root)).sum()
+            mean = cho_solve((self._root, True), pull)
+            log_det: Floats | float = 2 * np.log(np.diag(self._root)).sum()
         else:
             inverse, log_det = inverses(rest[None, None])
             mean = inverse[0, 0] @ pull

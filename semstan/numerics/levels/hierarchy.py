@@ -110,7 +110,7 @@ class Hierarchy:
         sources = Sources(self.structure, layer.units.known)(wanted if has_products else taken)
         explicit = [node for node in sources if node.level == layer.level and node not in layer.units.linked]
         layer.units.plan = replace(
-            layer.units.plan, explicit=tuple(explicit if has_products else min(taken, explicit, key=len))
+            layer.units.plan, explicit=tuple(explicit if has_products or len(explicit) < len(taken) else taken)
         )
         return wanted
 

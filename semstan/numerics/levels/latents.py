@@ -63,7 +63,7 @@ class LevelsRequest:
         if self.rng and weighted:
             z = weighted.drawn(self.rng)
         elif self.rng:
-            shapes = ((len(linear.values), stage.count, stage.dimensions) for stage in normal.stages)
+            shapes = ((len(linear.values), stage.units, stage.dimensions) for stage in normal.stages)
             z = normal.points([self.rng.standard_normal(shape) for shape in shapes])
         for level in self.asked:
             if level == ROW_LEVEL and leaf and weighted:

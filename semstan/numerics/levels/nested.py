@@ -25,7 +25,7 @@ class Stage(NamedTuple):
     It lacks the levels that don't depend on this stage. `parent` is each vector's in the stage before.
     """
 
-    count: int
+    units: int
     dimensions: int
     owner: dict[int, Ints]
     parent: Ints

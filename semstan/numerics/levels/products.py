@@ -19,7 +19,7 @@ class Products(Leaf):
 
     def move(self, linear: Linear) -> None:
         hierarchy, units, solved = linear.hierarchy, self.layer.units, linear.solved[self.layer.level]
-        columns = np.r_[*(hierarchy.columns[level] for level in hierarchy.chain(units.level))]
+        columns = np.concatenate([np.r_[hierarchy.columns[level]] for level in hierarchy.chain(units.level)])
         self.inputs = Affine(np.zeros((1, len(units), len(columns))), np.eye(hierarchy.size)[None, None, columns])
         self.regression = regression = solved.regression
         self.slack = hierarchy.width(units.level)

@@ -10,7 +10,7 @@ from math import prod
 
 import numpy as np
 
-from semstan.arrays import Floats
+from semstan.arrays import Floats, Ints
 from semstan.ir.table import ROW_LEVEL
 from semstan.numerics.batches import chunks
 from semstan.numerics.blocks import Units
@@ -64,7 +64,7 @@ class Weighted:
         self, approximation: Approximation, normal: Gaussian, rules: Sequence[Rule], rng: np.random.Generator
     ) -> None:
         self.hierarchy, self.leaves, self.stages = approximation.hierarchy, approximation.leaves, normal.stages
-        depth, nodes = len(rules), [rule.nodes((own.count,), rng) for rule, own in zip(rules, self.stages, strict=True)]
+        depth, nodes = len(rules), [rule.nodes((own.units,), rng) for rule, own in zip(rules, self.stages, strict=True)]
         noise, self.even = list[Floats](), list[Floats]()
         for axis, (points, log_weights) in enumerate(nodes):
             shape = [len(log_weights) if other == axis else 1 for other in range(depth + 1)]
@@ -102,7 +102,7 @@ class Weighted:
     def weights(self, axis: int, even: bool = False) -> Floats:
         """The joint weights of the points up to a stage, for each of its units."""
         stage = self.stages[axis]
-        own = (self.even if even else self.shares)[axis] * np.ones(stage.count)
+        own = (self.even if even else self.shares)[axis] * np.ones(stage.units)
         return own * self.weights(axis - 1, even).take(stage.parent, axis=-1) if axis else own
 
     def of_cells(self, level: int, even: bool = False) -> Floats:
@@ -114,7 +114,7 @@ class Weighted:
 
     def _error(self) -> Floats:
         """For the units of the first stage. Errors of sampling are independent, and those of quadrature are added."""
-        bound: Floats = np.zeros((1, self.stages[-1].count))
+        bound: Floats = np.zeros((1, self.stages[-1].units))
         variance = bound
         for leaf, (_, error) in self.densities.items():
             if error.any():  # only rows have integrals of their own
@@ -128,14 +128,15 @@ class Weighted:
 
     def drawn(self, rng: np.random.Generator) -> dict[int, Floats]:
         """One point of each unit, by its weight inside the points drawn before: draws × units × coordinates."""
-        chosen: list[np.ndarray] = []
+        chosen: list[Ints] = []
         found = {}
         for axis, stage in enumerate(self.stages):
-            chosen, units = [own[stage.parent] for own in chosen], np.arange(stage.count)
+            chosen, units = [own[stage.parent] for own in chosen], np.arange(stage.units)
             later = (0,) * (len(self.stages) - axis)
-            shares = np.moveaxis(np.broadcast_to(self.shares[axis], self.weights(axis).shape), axis, -1)
-            shares = shares[*chosen, *later, units]
-            chosen.append((shares.cumsum(axis=1)[:, :-1] < rng.random((stage.count, 1))).sum(axis=1))
+            shares: Floats = np.moveaxis(np.broadcast_to(self.shares[axis], self.weights(axis).shape), axis, -1)
+            place: tuple[Ints | int, ...] = (*chosen, *later, units)
+            shares = shares[place]
+            chosen.append((shares.cumsum(axis=1)[:, :-1] < rng.random((stage.units, 1))).sum(axis=1))
             for level in (level for level in self.z if self.stage_of(level) == axis):
                 owner = stage.owner[level]
                 found[level] = self.z[level][*(own[owner] for own in chosen), *later, np.arange(len(owner))][None]

@@ -62,7 +62,8 @@ def stationary(transition: Floats, noise: Floats) -> Stationary:
         going = np.abs(power).max(axis=(0, 1)) > NEGLIGIBLE
         if going.mean() < 1 / 2:
             found[..., active] = cov, reach
-            active, power, cov, reach = (own.compress(going, axis=-1) for own in (active, power, cov, reach))
+            active = active[going]
+            power, cov, reach = (own.compress(going, axis=-1) for own in (power, cov, reach))
             if not len(active):
                 break
         power = product_of(power, power)

@@ -58,7 +58,8 @@ def unknown_cells(grid: Grid, node: Node) -> Ints:
     """Where a variable depends on a covariate that has no value there."""
     structure = grid.form.structure
     covariates = (one.name for one in structure.upstream([node]) if one.is_row_level and one not in structure.system)
-    return np.flatnonzero(np.isnan([grid.covariate(name) for name in covariates]).reshape(-1, len(grid)).any(axis=0))
+    values = np.array([grid.covariate(name) for name in covariates]).reshape(-1, len(grid))
+    return np.flatnonzero(np.isnan(values).any(axis=0))
 
 
 def states(fit: Fitted, clusters: Any, prob: float, draws: int | None, seed: int | None) -> pd.DataFrame:

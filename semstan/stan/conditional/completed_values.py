@@ -29,7 +29,7 @@ class CompletedValues(UnitValues):
         self, base: UnitValues, solved: Mapping[Node, Node], level: int, varied: list[int], size: str, suffix: str
     ) -> None:
         super().__init__(base.cells)
-        self.base, self.solved, self.level, self.size, self.suffix = base, solved, level, size, suffix
+        self.base, self.solved, self.level, self.count, self.suffix = base, solved, level, size, suffix
         self.own, self.changed = Columns(self.cells, size, suffix), self.structure.changed_by(varied)
         self.write = macros("conditional/category_sums")
         self._lines: list[Code] = []
@@ -55,7 +55,7 @@ class CompletedValues(UnitValues):
         if node not in self._vectors:
             computed = node in self.changed and self.system[node].variance is None and not self.is_column(node)
             value = self.mean(node) if computed else vector(at(self.base.variable(node), self._index(node.level)))
-            self._vectors[node] = vector(self._local(self.write.variable, node, value.filled(self.size)))
+            self._vectors[node] = vector(self._local(self.write.variable, node, value.filled(self.count)))
         return self._vectors[node]
 
     def value(self, node: Node, level: int) -> Sum:
@@ -63,13 +63,13 @@ class CompletedValues(UnitValues):
         return super().value(node, node.level)
 
     def _local(self, macro: Callable[..., Code], node: Node, value: Expression) -> Name:
-        definition = macro(self.cells.variable(node), self.size, self.suffix, value)
+        definition = macro(self.cells.variable(node), self.count, self.suffix, value)
         self._lines.append(definition)
         return definition.name
 
     def _index(self, level: int) -> Name:
         unit = "row" if level == ROW_LEVEL else "cluster"
-        return self._indices.setdefault(level, self.write.index(unit, self.size, self.suffix)).name
+        return self._indices.setdefault(level, self.write.index(unit, self.count, self.suffix)).name
 
     def _log_density(self, block: Block) -> Sum:
         structure, first = self.structure, block[0]
@@ -80,7 +80,7 @@ class CompletedValues(UnitValues):
         if first in structure.nonnormal and not structure.has_latent_response(first):
             mean = self.predictor(first)
             predictor = self._local(
-                self.write.predictor, first, mean.nested() if mean.is_vector else mean.filled(self.size)
+                self.write.predictor, first, mean.nested() if mean.is_vector else mean.filled(self.count)
             )
             logits = self.own.named_logits(first, self.logits(first), self._lines)
             return self.own.log_p(first, predictor, self.variable(first) if imputed else None, logits)

@@ -154,7 +154,7 @@ def _unit_sums(
     from scipy.sparse import csr_array, hstack
 
     totals = [spread((weights * column)[:, None], design.unit, design.units).T for column in design.columns.T]
-    tables = {"cross": by_pattern, "gram": spread(design.columns, pattern, pattern.max() + 1)}
+    tables = {"cross": by_pattern, "gram": spread(design.columns, pattern, int(pattern.max()) + 1)}
     found: dict[str, Any] = {}
     for name, table in tables.items():
         found |= sparse_data(name + suffix, csr_array(hstack([total @ table for total in totals])))

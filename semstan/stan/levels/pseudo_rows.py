@@ -105,6 +105,6 @@ class _MixedModel:
         for other, design in self.designs.items():
             if other != level:
                 cell = np.unique(unit * design.units + design.unit, return_inverse=True)[1]
-                shared = Design(design.columns, cell, cell.max() + 1).squares[cell]
+                shared = Design(design.columns, cell, int(cell.max()) + 1).squares[cell]
                 variance += (shared / (self.squares[other][design.unit] - shared + 1 / self.ratios[other])).sum(axis=1)
         return 1 / variance

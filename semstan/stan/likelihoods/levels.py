@@ -51,7 +51,7 @@ class LevelsLikelihood(Likelihood):
         for inner, outer in pairwise(self.line):
             parents = rows.unit(outer)[rows.first_of(inner)]
             values |= sparse_data(
-                f"members_{inner}", csr_array(spread(np.ones((len(parents), 1)), parents, parents.max() + 1).T)
+                f"members_{inner}", csr_array(spread(np.ones((len(parents), 1)), parents, int(parents.max()) + 1).T)
             )
         for form in self.forms.values():
             values |= form.data(rows.group)

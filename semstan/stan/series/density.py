@@ -93,7 +93,7 @@ class Series:
         if not rest.is_simple:
             self._shifts.append(self._write.shift(self.cells.variable(owner), self.size, rest))
             rest = (vector if rest.is_vector else scalar)(self._shifts[-1].name)
-        return {**effects, None: rest}
+        return dict([*effects.items(), (None, rest)])
 
     def _times(self, multiplier: Sum) -> int | None:
         if multiplier == ONE:

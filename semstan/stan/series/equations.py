@@ -127,7 +127,7 @@ class SeriesEquations:
     def _offsets(self, centre: Callable[[Node], Sum]) -> dict[Node, dict[Input, Sum]]:
         """Take the inputs out of the equations that no lagged variable depends on, and trace them to the outcomes."""
         static = {node: own for node, own in self.equations.items() if node not in self.dynamics.dynamic}
-        traced = {
+        traced: dict[Node, Linear] = {
             node: {a: x for a, x in own.items() if isinstance(a, Input) or (isinstance(a, Value) and a.node in static)}
             for node, own in static.items()
         }

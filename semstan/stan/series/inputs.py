@@ -81,7 +81,7 @@ def mean_of(rows: Rows, factors: Factors) -> float:
     if rows.spec.sample_means and len(factors) == 1 and not factors[0].lag:
         return rows.spec.sample_means[factors[0].node.name][rows.group]
     values = product_of(rows, factors)
-    return float(np.nansum(values) / max(np.isfinite(values).sum(), 1))
+    return float(np.nansum(values) / max(int(np.isfinite(values).sum()), 1))
 
 
 def basis_values(rows: Rows, one: Input, row: Ints, back: Ints) -> Floats:
