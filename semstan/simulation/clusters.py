@@ -23,14 +23,14 @@ def checked_sizes(given: Any, columns: Sequence[str], needed: bool) -> Sizes:
     """`columns` are the levels' id columns."""
     if not needed:
         if given is not None and (not isinstance(given, Iterable) or list(given)):
-            raise SemstanError("cluster_size goes with a two-level model and with n, the number of clusters.")
+            raise SemstanError("cluster_size goes with a multilevel model and with n, the number of clusters.")
         return {}
     by_column = given if isinstance(given, Mapping) else {columns[0]: given}
     sizes = {name: tuple(whole("cluster_size", size) for size in _listed(own)) for name, own in by_column.items()}
     if sizes.keys() == set(columns) and all(sizes.values()):
         return {name: sizes[name] for name in columns}
     if len(columns) == 1:
-        raise SemstanError("For a two-level model n counts clusters. Give their size too, as in cluster_size=10.")
+        raise SemstanError("For a multilevel model n counts clusters. Give their size too, as in cluster_size=10.")
     example = ", ".join(f'"{name}": 5' for name in columns)
     raise SemstanError(
         "n counts the units of the first column in cluster=. Give a size for each level too: how many rows a unit "
