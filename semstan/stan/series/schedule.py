@@ -1,6 +1,8 @@
 """Sums of products, put into the batches that the Stan function `scheduled_sums` evaluates as vectors.
 
 Equal sums are evaluated once. So whatever persons or stretches of occasions have in common costs nothing more.
+Looking up entries is most of the cost. stanli's gradient branches on whether an index repeats the one before, which
+is slow where that follows no pattern, so the lists avoid such repeats.
 """
 
 from collections.abc import Iterable, Iterator
@@ -12,9 +14,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from semstan.arrays import Floats, Ints
 
-BATCH_COST = 300  # in weighted terms; batches are merged if padding the narrower one costs less
+BATCH_COST = 100  # in weighted terms; batches are merged if padding the narrower one costs less
 PRODUCT_COST = 2  # a product looks up two entries
 COMMON = 4  # an entry that one in so many sums of a batch has is cheaper in a dense matrix product
+FEWEST_COMMON = 75  # of such sums, to pay for that product
 
 
 class Then(IntEnum):
@@ -52,15 +55,11 @@ class Terms(NamedTuple):
 
 
 class Schedule:
-    """The table starts with so many `coefficients`, a 0 and a 1. Its places are counted from 0 until `data`."""
+    """The table starts with so many `coefficients`, a 1 and two 0s. Its places are counted from 0 until `data`."""
 
     def __init__(self, coefficients: int) -> None:
-        self.coefficients, self.zero, self.one, self.size = (
-            coefficients,
-            coefficients,
-            coefficients + 1,
-            coefficients + 2,
-        )
+        self.coefficients, self.size = coefficients, coefficients + 3
+        self.one, self.zero = coefficients, coefficients + 1
         self._batches: list[tuple[int, ...]] = []
         self._lists: dict[str, list[NDArray[Any]]] = {
             name: [] for name in ("weighted", "weight", "left", "right", "by")
@@ -75,11 +74,14 @@ class Schedule:
         _, distinct, same = np.unique(code, return_index=True, return_inverse=True)
         parts = [_Rows(own, count) for own in (weighted, products)]
         places = np.full(count, self.zero)
-        for members in _batches(np.column_stack([part.counts[distinct] for part in parts])):
-            targets = distinct[members]
-            places[targets] = self.size + np.arange(len(targets))
-            self._add_batch(len(targets), *(part.of(targets) for part in parts), then)
-            self._lists["by"] += [] if by is None else [by[targets]]
+        counts = np.column_stack([part.counts for part in parts])
+        squares = np.bincount(products.target[products.left == products.right], minlength=count)
+        of_squares = (squares == counts[:, 1]) & (squares > 0)
+        for alike in (distinct[~of_squares[distinct]], distinct[of_squares[distinct]]):
+            for targets in (alike[members] for members in _batches(counts[alike])):
+                places[targets] = self.size + np.arange(len(targets))
+                self._add_batch(len(targets), *(part.of(targets) for part in parts), then)
+                self._lists["by"] += [] if by is None else [by[targets]]
         return places[distinct][same]
 
     def products(self, left: Ints, right: Ints) -> Ints:
@@ -100,16 +102,18 @@ class Schedule:
 
     def _add_batch(self, n: int, weighted: Terms, products: Terms, then: Then) -> None:
         entries, which, uses = np.unique(weighted.left, return_inverse=True, return_counts=True)
-        is_common = uses * COMMON >= max(n, BATCH_COST)
+        is_common = uses >= max(n / COMMON, FEWEST_COMMON)
         common, dense = weighted.take(is_common[which]), np.zeros((n, is_common.sum()))
         dense[common.target, np.searchsorted(entries[is_common], common.left)] = common.weight
         own, pairs = (_Rows(terms, n).padded(self.zero) for terms in (weighted.take(~is_common[which]), products))
-        self._batches.append((n, dense.shape[1], len(own.left) // n, len(pairs.left) // n, then))
+        are_squares = bool((pairs.left == pairs.right).all())
+        self._batches.append((n, dense.shape[1], len(own.left) // n, len(pairs.left) // n, then, are_squares))
         self.size += n
         self._lists["weighted"] += [entries[is_common], own.left]
         self._lists["weight"] += [dense.T.ravel(), own.weight]
-        self._lists["left"].append(pairs.left)
-        self._lists["right"].append(pairs.right)
+        swapped = np.arange(len(pairs.left)) % 2 == 1  # successive products often share a factor
+        self._lists["left"].append(np.where(swapped, pairs.right, pairs.left))
+        self._lists["right"].append(np.where(swapped, pairs.left, pairs.right))
 
     def _collected(self, weighted: Terms) -> Terms:
         keys, same = np.unique(weighted.target * self.size + weighted.left, return_inverse=True)
@@ -132,9 +136,9 @@ class _Rows:
         return self.terms.take(places)._replace(target=own)
 
     def padded(self, zero: int) -> Terms:
-        """With as many for each target."""
+        """With as many for each target. The two zeros take turns in the padding."""
         is_real = (np.arange(self.counts.max()) < self.counts[:, None]).ravel()
-        target, left, right = np.full((3, len(is_real)), zero)
+        target, left, right = np.tile(zero + np.arange(len(is_real)) % 2, (3, 1))
         found = Terms(target, left, right, np.zeros(len(is_real)))
         for column, values in zip(found, self.terms, strict=True):
             column[is_real] = values

@@ -1,15 +1,16 @@
 // Sums of products whose pattern is data, as in a sparse Cholesky factorization. A table starts with
-// the `coefficients`, a 0 and a 1, and each batch appends n sums of its entries. The row of `batch` has:
+// the `coefficients`, a 1 and two 0s, and each batch appends n sums of its entries. A row of `batch` has:
 //   1  n
 //   2  how many `weighted` entries are common to all those sums
 //   3  how many more each sum has
 //   4  how many products of a `left` and a `right` entry each sum has
 //   5  what is kept: 0 the sum; 1 a pivot's inverse root; 2 the sum times an entry `by`; 3 its log
+//   6  whether all its products are squares
 vector scheduled_sums(vector coefficients, array[,] int batch, array[] int weighted, vector weight,
                       array[] int left, array[] int right, array[] int by) {
-  int filled = rows(coefficients) + 2;
+  int filled = rows(coefficients) + 3;
   int to_come = sum(batch[, 1]);
-  vector[filled + to_come] table = append_row(coefficients, one_hot_vector(2 + to_come, 2));
+  vector[filled + to_come] table = append_row(coefficients, one_hot_vector(3 + to_come, 1));
   int e = 1;  // the next place in weighted, weight, left and by
   int w = 1;
   int p = 1;
@@ -21,7 +22,12 @@ vector scheduled_sums(vector coefficients, array[,] int batch, array[] int weigh
     int pairs = batch[b, 4];
     vector[n] sums;
     if (pairs > 0) {
-      sums = run_products(table[segment(left, p, pairs * n)], table[segment(right, p, pairs * n)], n);
+      vector[pairs * n] factors = table[segment(left, p, pairs * n)];
+      if (batch[b, 6]) {
+        sums = run_products(factors, factors, n);
+      } else {
+        sums = run_products(factors, table[segment(right, p, pairs * n)], n);
+      }
     }
     if (common > 0) {
       vector[n] more = to_matrix(segment(weight, w, n * common), n, common)
