@@ -6,7 +6,7 @@ from made_up_fits import made_up, noise
 
 import semstan
 from semstan.output.diagrams.paths import paths_of
-from semstan.output.diagrams.series import across_occasions
+from semstan.output.diagrams.series import across_occasions, thin_covariances
 from semstan.output.occasions import random_variance_lines
 
 MODEL = 'level: 1\ny ~ rv("phi")*lag(y); z ~ lag(y, 2) + lag(z); y ~~ rv("v")*y\nlevel: 2\ny ~~ z'
@@ -32,6 +32,16 @@ def test_the_diagram_has_a_shape_for_each_lag_with_time_running_right(fit):
     places = {paths.shapes[key].text: x for key, (x, _) in across_occasions(paths).items()}
     assert places["Mood (t − 2)"] < places["Mood (t − 1)"] == places["z (t − 1)"] < places["Mood"]
     assert "exp(v)" in paths.variances.values()
+
+
+def test_a_crowd_of_covariances_is_thinned_to_those_with_an_asterisk():
+    names = " + ".join("abcdefg")
+    spec = semstan.Model(f"level: 1\n{names} ~ lag(a)\nlevel: 2\n{names} ~~ {names}").spec
+    texts = [".30*" if str(row).startswith("a ~~ b") else ".10" for row in spec.rows]
+    paths = paths_of(spec, texts, 0, 2, True, {})
+    (note,) = thin_covariances(paths)
+    assert note == "Of the 21 covariances among a, b, c, d, e, f, g, only those with an asterisk are drawn."
+    assert [link.text for link in paths.covariances] == [".30*"]
 
 
 def test_the_tables_do_not_pass_a_random_variance_off_as_1(fit):

@@ -19,7 +19,7 @@ from semstan.output.diagrams.geometry import shortened
 from semstan.output.diagrams.layout import Drawing, Layout, Stroke
 from semstan.output.diagrams.paths import Key, Paths, paths_of
 from semstan.output.diagrams.placement import placed
-from semstan.output.diagrams.series import across_occasions, in_a_ring
+from semstan.output.diagrams.series import across_occasions, in_a_ring, thin_covariances
 from semstan.output.diagrams.texts import estimate_texts, growth_factors, symbol_texts, with_moderators, without_small
 from semstan.output.diagrams.timeline import along_time
 from semstan.output.files import PathLike, replacing, suffix_of
@@ -117,6 +117,7 @@ def _diagram(
     if spec.random_variances:
         notes = [*notes, "A variance in exp() is random, and the variable inside is its log."]
     levels = [paths_of(spec, texts, number, level, standardized, labels) for level in spec.level_numbers]
+    notes = [*notes, *(note for paths in levels for note in thin_covariances(paths))]
     positions = _checked_positions(view.positions, levels)
     titles = [spec.level_name(level) for level in spec.level_numbers] if spec.multilevel else [""]
     drawings = {

@@ -7,6 +7,7 @@ from semstan.output.diagrams.paths import Key, Paths
 type Places = dict[Key, tuple[float, float]]
 
 MOST_IN_A_COLUMN = 4
+MOST_COVARIANCES = 15  # those of six variables. With more, their numbers cover one another
 STEP, ROW = 3.0, 1.6  # between occasions and between variables, in the units of `positions=`
 
 
@@ -28,3 +29,14 @@ def in_a_ring(paths: Paths) -> Places:
         return {}
     angles = {key: 2 * pi * place / count for place, key in enumerate(paths.shapes)}
     return {key: (count / 4 * sin(angle), count / 4 * cos(angle)) for key, angle in angles.items()}
+
+
+def thin_covariances(paths: Paths) -> list[str]:
+    """Of a crowd of covariances keep those with an asterisk, if they are few. Gives what the caption must then say."""
+    if not paths.of_series or (count := len(paths.covariances)) <= MOST_COVARIANCES:
+        return []
+    names = dict.fromkeys(paths.shapes[end].text for link in paths.covariances for end in link.ends)
+    marked = [link for link in paths.covariances if link.text.rstrip().endswith("*")]
+    paths.covariances = marked if len(marked) <= MOST_COVARIANCES else []
+    drawn = "only those with an asterisk are drawn" if paths.covariances else "none is drawn"
+    return [f"Of the {count} covariances among {', '.join(names)}, {drawn}."]
