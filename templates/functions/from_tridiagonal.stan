@@ -1,7 +1,7 @@
-// Turns standard normals z into a normal vector x with a tridiagonal precision matrix, whose product
-// with the mean is h. Its diagonal is d, and link[n] joins x[n - 1] and x[n]. Gives x, and below it
-// the log Jacobian. Odd entries are independent given the even ones, and those are again
-// tridiagonal, so each step halves the vectors (cyclic reduction).
+// Turns standard normals z into a normal vector x with a tridiagonal precision matrix, whose
+// product with the mean is h. Its diagonal is d, and link[n] joins x[n - 1] and x[n]. Gives x,
+// and below it the log Jacobian. Odd entries are independent given the even ones, and those are
+// again tridiagonal, so each step halves the vectors (cyclic reduction).
 vector from_tridiagonal(vector z, vector d, vector link, vector h) {
   int n = rows(z);
   int half = (n + 1) %/% 2;

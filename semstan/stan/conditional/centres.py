@@ -11,7 +11,10 @@ from semstan.stan.templates import macros
 
 
 class Centres(Shifts[Sum]):
-    """The same means by which intercepts are centred, here from the parameters on the user's scale."""
+    """The same means by which intercepts are centred, here from the parameters on the user's scale.
+
+    They affect only speed, unlike the origins of `ir/origins.py`, which are part of the model.
+    """
 
     def __init__(self, columns: Columns) -> None:
         super().__init__(columns.cells.shared)

@@ -12,6 +12,7 @@ from semstan.data.rows import Rows
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.numerics.cluster_sites import Sites
 from semstan.planning.linearization import Expansion, unseen_effects
+from semstan.planning.structure import Structure
 from semstan.stan.algebra import ONE, ZERO, Sum, constant
 from semstan.stan.code import Code
 from semstan.stan.conditional.cluster_sums import ClusterSums, Vectors, by_vectors
@@ -162,6 +163,12 @@ class JointResiduals:
         structure = self.structure
         latents = {node for node in structure.latents if node.is_row_level}
         return any(sum(factor in latents for factor in factors) > 1 for factors in structure.products)
+
+
+def is_linear_in_each_level(structure: Structure) -> bool:
+    """Whether no equation above the rows has a product of two unknowns of one level."""
+    terms = structure.nonlinear(node for node in structure.system if not node.is_row_level)
+    return all(len(structure.unknown(term, level)) < 2 for term in terms for level in structure.spec.cluster_levels)
 
 
 def _add_measurement(form: Quadratic, slopes: Mapping[Any, Sum], precision: Sum, score: Sum) -> None:

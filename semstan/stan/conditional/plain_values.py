@@ -50,7 +50,9 @@ class PlainValues(UnitValues):
         """What a latent variable is, for a comment."""
         unit = self.units.word(node.level)
         if self.spec.is_cluster_part(node):
-            return self.write_plain.intercept(unit, node, node != self.spec.parts(node.name)[-1])
+            return self.write_plain.intercept(
+                unit, node, self.spec.is_crossed or node != self.spec.parts(node.name)[-1]
+            )
         if row := self._slopes.get(node):
             macro = self.write_plain.log_variance if row.is_variance else self.write_plain.slope
             return macro(unit, row, node != self.spec.random_node(row))

@@ -65,7 +65,7 @@ class Start:
             )
             mean = infix("A", "*", before)
             mean = infix(_column(drift[0]), "+", mean) if drift else mean
-            body = write.vector_autoregression(start, self._mean(), span(second, last), now, mean)
+            body = write.vector_autoregression(len(state), start, self._mean(), span(second, last), now, mean)
             return write.autoregression(transition.nodes, self._each(body))
         (y,), phi, sd = state, _entry(transition.matrix[0][0]), _entry(transition.sd(*transition.nodes))
         intercept = _entry(drift[0][0]) if drift else Sum()

@@ -120,6 +120,8 @@ class Transition:
         else:
             whole = call("tcrossprod", cells.block_root(block, triangular=False))
             entry = scalar(at(whole, block.nodes.index(a) + 1, block.nodes.index(b) + 1))
+        if a == b:
+            return entry * self.values.random_scale(a, BETWEEN, power=2)
         return entry * self.values.random_scale(a, BETWEEN) * self.values.random_scale(b, BETWEEN)
 
 

@@ -113,11 +113,11 @@ class UnitValues:
         equation = self.system[node]
         return self.cells[equation.intercept] + total(self._term(node, term) for term in equation.terms)
 
-    def random_scale(self, node: Node, level: int) -> Sum:
-        """What a random variance multiplies a residual by, for the units of `level`; else 1."""
+    def random_scale(self, node: Node, level: int, power: int = 1) -> Sum:
+        """What a random variance multiplies a residual by, to a power, for the units of `level`; else 1."""
         if not (parts := self.system[node].log_variance_parts):
             return ONE
-        scale = applied("exp", total(self.value(part, parts[0].level) for part in parts) * 0.5)
+        scale = applied("exp", total(self.value(part, parts[0].level) for part in parts) * (power / 2))
         return scale if parts[0].level == level else scale.indexed(self.units.index(level, parts[0].level))
 
     def predictor(self, node: Node) -> Sum:

@@ -12,26 +12,30 @@ from semstan.arrays import Floats, Ints
 from semstan.data.dataset import Dataset
 from semstan.data.rows import Rows
 from semstan.data.schedules import grid_places
-from semstan.errors import SemstanError
 from semstan.ir.dynamics import dynamic_nodes
 from semstan.ir.equations import ancestors, causal_order, residual_blocks
 from semstan.ir.table import ROW_LEVEL, Node
 from semstan.numerics.cluster_sites import Sites, cluster_sites
 from semstan.options import Options
-from semstan.planning.plan import Plan, listed
-from semstan.stan.algebra import ONE, ZERO, Sum, total
+from semstan.planning.plan import Plan
 from semstan.stan.code import Code
 from semstan.stan.conditional.category_sums import ConditionalSums
-from semstan.stan.conditional.joint import JointResiduals
+from semstan.stan.conditional.joint import JointResiduals, is_linear_in_each_level
 from semstan.stan.conditional.noncentred import adaptive, from_residuals, textbook
 from semstan.stan.conditional.occasions import EveryOccasion
 from semstan.stan.conditional.solving import solve, solved_by
 from semstan.stan.conditional.start import Start
+from semstan.stan.conditional.statements import (
+    feedback_jacobian,
+    nonnormal_statement,
+    require_regular,
+    require_variance,
+)
 from semstan.stan.conditional.unit_values import Block, UnitValues
 from semstan.stan.conditional.varying_blocks import in_turn
 from semstan.stan.expressions import Name
 from semstan.stan.likelihoods.likelihood import Likelihood
-from semstan.stan.literals import appended, matrix_of
+from semstan.stan.literals import appended
 from semstan.stan.parameters.cells import Cells
 
 
@@ -111,11 +115,7 @@ class ConditionalLikelihood(Likelihood):
         sampled = {node for block in blocks if self._is_noncentred(block) for node in block}.union(states)
         if not structure.latents or not all(n in sampled or self.solved.get(n) == n for n in structure.latents):
             return None
-        above = (node for node in self.system if not node.is_row_level)
-        terms = structure.nonlinear(above)
-        if any(len(structure.unknown(term, level)) > 1 for term in terms for level in self.spec.cluster_levels):
-            return None
-        return JointResiduals(self.values, blocks, states)
+        return JointResiduals(self.values, blocks, states) if is_linear_in_each_level(structure) else None
 
     def _is_state(self, block: Block) -> bool:
         """Whether these are latents that a series carries on, which the data don't determine."""
@@ -138,36 +138,26 @@ class ConditionalLikelihood(Likelihood):
             observed=observed,
             categories=categories,
             series=series,
-            jacobians=[*values.jacobians, *map(self._feedback, self.loops)],
+            jacobians=[*values.jacobians, *(feedback_jacobian(values, loop) for loop in self.loops)],
         )
 
     def _statements(self, block: Block) -> list[Code]:
         structure, values, first = self.structure, self.values, block[0]
         if first in structure.nonnormal and not structure.has_latent_response(first):
-            return [self._nonnormal(first)] if first in structure.with_density else []
+            return [nonnormal_statement(values, first, self.for_teaching)] if first in structure.with_density else []
         if self.system[first].variance is None:
             return []
         if self._is_noncentred(block):
             return self._noncentred(block)
         for node in block:
-            self._require_variance(node)
+            require_variance(self.structure, node)
             if not structure.is_outcome(node) and node not in self.solved:
                 self._sample(node)
         varying = values.columns[first.level].varying
         if len(block) > 1 and varying.in_block(block):
             return [in_turn(values, block)]
         if covariance := self.cells.block_of(first):
-            if covariance.redundant and self.centred:
-                raise SemstanError(
-                    f"{listed(block)} have a singular covariance matrix, and so no density of their own. Leave out "
-                    "centred=True."
-                )
-            if covariance.redundant:
-                raise SemstanError(
-                    f"The residuals of {', '.join(node.name for node in block)} have a singular covariance matrix. "
-                    "Such latent variables can be sampled only if they covary with no observed variable, are in no "
-                    "feedback loop, and depend on none that the data determine exactly. Make them one variable."
-                )
+            require_regular(block, covariance, self.centred)
             return [self._correlated(block, covariance)]
         if structure.is_outcome(first) and first not in structure.predictors:
             return [self._skipping_missing(first)]
@@ -196,14 +186,6 @@ class ConditionalLikelihood(Likelihood):
         columns = self.values.columns[node.level]
         return self.write.normal(*columns.observed(node, self.values.predictor(node)), columns.observed_sd(node))
 
-    def _nonnormal(self, node: Node) -> Code:
-        columns, predictor = self.values.columns[node.level], self.values.predictor(node)
-        if node in self.structure.predictors and self.structure.is_imputed(node):
-            # Its missing values are parameters, which need their density like the observed ones.
-            return columns.statement(node, predictor, imputed=self.values.variable(node))
-        write = columns.statement if self.for_teaching else columns.fast_statement
-        return write(node, predictor, logits=self.values.logits(node))
-
     def _is_noncentred(self, block: Block) -> bool:
         """Whether latents are computed from standard normals. A lone factor reads better as `theta ~ normal(...)`."""
         if not self._can_be_noncentred(block):
@@ -220,19 +202,3 @@ class ConditionalLikelihood(Likelihood):
 
     def _above(self, block: Block) -> set[Node]:
         return set(block).union(*(ancestors(self.system, node) for node in block))
-
-    def _require_variance(self, node: Node) -> None:
-        if not self.structure.has_variance(node):
-            raise SemstanError(
-                f"The variance of {node.name} is 0 in some groups only, which the conditional form can't write. Fix it "
-                "to 0 in all groups or in none."
-            )
-
-    def _feedback(self, loop: Block) -> Code:
-        def entry(node: Node, parent: Node) -> Sum:
-            terms = (term for term in self.system[node].terms if term.factors == (parent,) and not term.lags)
-            paths = map(self.cells.coefficient, terms)
-            return (ONE if node == parent else ZERO) - total(paths)
-
-        matrix = matrix_of([[entry(node, parent) for parent in loop] for node in loop])
-        return self.write.feedback(loop, self.values.size(loop[0].level), matrix)

@@ -11,6 +11,10 @@ from semstan.stan.code import Code, lines
 from semstan.stan.conditional.plain_values import PlainValues
 from semstan.stan.conditional.solving import solve
 from semstan.stan.conditional.start import Start
+from semstan.stan.conditional.statements import (
+    feedback_jacobian,
+    require_variance,
+)
 from semstan.stan.conditional.unit_values import Block
 from semstan.stan.conditional.varying_blocks import from_standard_normals
 from semstan.stan.expressions import ALL, Expression, Index, Name, at, call, infix, joined, row_of, transposed
@@ -64,7 +68,7 @@ class PlainConditionalLikelihood(ConditionalLikelihood):
             observed=observed,
             categories=categories,
             series=series,
-            jacobians=[*values.jacobians, *map(self._feedback, self.loops)],
+            jacobians=[*values.jacobians, *(feedback_jacobian(values, loop) for loop in self.loops)],
             headings=len(latent) > 1 and len(observed) > 1,
         )
 
@@ -188,7 +192,7 @@ class PlainConditionalLikelihood(ConditionalLikelihood):
         means, statements, unit = {node: values.mean(node) for node in nodes}, [], values.units.word(nodes[0].level)
         if nodes[0] not in self.solved and not self._is_noncentred(nodes[:1]):
             for node in nodes:
-                self._require_variance(node)
+                require_variance(self.structure, node)
             values.sample(write.intercepts(name, size, len(nodes), unit, ()))
             return loops((p, self.write.normal(at(name, p), means[n], self.cells.sd(n))) for n, p in own.items())
         if nodes[0] not in self.solved:

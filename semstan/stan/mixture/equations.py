@@ -17,6 +17,7 @@ from semstan.stan.algebra import Sum
 from semstan.stan.code import Code
 from semstan.stan.conditional.plain_columns import PlainColumns
 from semstan.stan.conditional.solving import solve
+from semstan.stan.conditional.statements import feedback_jacobian, require_variance
 from semstan.stan.conditional.unit_values import Block
 from semstan.stan.expressions import Name, call, joined
 from semstan.stan.likelihoods.conditional import ConditionalLikelihood
@@ -58,7 +59,7 @@ class ClassEquations(ConditionalLikelihood):
         self._require_shared_slopes([*chain(*self.loops), *(self.solved.values() if of_solving else ())])
         summed = {self._position(node) for block in own for node in block}
         self.shared += [*(one for one in of_responses if one.names.isdisjoint(summed)), *of_solving]
-        self.shared += map(self._feedback, self.loops)
+        self.shared += (feedback_jacobian(self.values, loop) for loop in self.loops)
         return Code()
 
     @cached_property
@@ -113,7 +114,7 @@ class ClassEquations(ConditionalLikelihood):
             imputed = values.variable(first) if is_imputed else None
             return self._of_outcome(total_name, first, imputed)
         for node in block:
-            self._require_variance(node)
+            require_variance(self.structure, node)
             if not structure.is_outcome(node) and node not in self.solved:
                 self._sample(node)
         responses = [node for node in block if structure.has_latent_response(node)]

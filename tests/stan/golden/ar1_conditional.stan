@@ -3,8 +3,7 @@
 functions {
   // A series has a stationary distribution only if its largest root lies between -1 and 1. For its
   // start alone, its lagged effects are multiplied by this: 1 for a root up to about 0.99, and
-  // beyond
-  // that just small enough to leave a wide distribution.
+  // beyond that just small enough to leave a wide distribution.
   real shrinkage(real root) {
     real r = fmax(square(root), 0.98);
     return sqrt((1 - 0.0004 / (r - 0.96)) / r);
@@ -36,7 +35,8 @@ model {
 
   // gaps starts from its stationary distribution, and each later value depends on the last.
   real phi_start = gaps_on_lag_gaps * shrinkage(gaps_on_lag_gaps);  // changes it only beyond 0.99
-  gaps[1] ~ normal((intercept_gaps + gaps_origin * (gaps_on_lag_gaps - phi_start)) / (1
-      - phi_start), sd_gaps / sqrt(1 - square(phi_start)));
+  real mean_start = (intercept_gaps + gaps_origin * (gaps_on_lag_gaps - phi_start)) / (1
+      - phi_start);
+  gaps[1] ~ normal(mean_start, sd_gaps / sqrt(1 - square(phi_start)));
   gaps[2:N] ~ normal(intercept_gaps + gaps_on_lag_gaps * gaps[1:(N - 1)], sd_gaps);
 }

@@ -5,8 +5,7 @@
 functions {
   // A series has a stationary distribution only if its largest root lies between -1 and 1. For its
   // start alone, its lagged effects are multiplied by this: 1 for a root up to about 0.99, and
-  // beyond
-  // that just small enough to leave a wide distribution.
+  // beyond that just small enough to leave a wide distribution.
   real shrinkage(real root) {
     real r = fmax(square(root), 0.98);
     return sqrt((1 - 0.0004 / (r - 0.96)) / r);

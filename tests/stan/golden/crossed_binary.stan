@@ -26,7 +26,7 @@ parameters {
   vector[N_class] b_class_z;  // non-centred: b_class is computed from these z-scores
 }
 transformed parameters {
-  vector[N_rater] b_rater = sd_b_rater * b_rater_z;  // each rater's intercept of b
+  vector[N_rater] b_rater = sd_b_rater * b_rater_z;  // each rater's part of the intercept of b
   vector[N_class] b_class = sd_b_class * b_class_z;  // each class's part of the intercept of b
 }
 model {

@@ -11,8 +11,7 @@
 functions {
   // A series has a stationary distribution only if its largest root lies between -1 and 1. For its
   // start alone, its lagged effects are multiplied by this: 1 for a root up to about 0.99, and
-  // beyond
-  // that just small enough to leave a wide distribution.
+  // beyond that just small enough to leave a wide distribution.
   real shrinkage(real root) {
     real r = fmax(square(root), 0.98);
     return sqrt((1 - 0.0004 / (r - 0.96)) / r);
@@ -128,7 +127,7 @@ model {
     real shrink = shrinkage(spectral_radius(A));  // 1, unless a root is beyond 0.99
     matrix[2, 2] A_start = shrink * A;
     matrix[2, 2] Q = [[square(sd_f[g]), 0], [0, 0]];  // the innovations' covariances
-    matrix[2, 2] P = stationary_cov(A_start, Q);
+    matrix[2, 2] P = stationary_cov(A_start, Q);  // the stationary covariances
     for (j in 1:J) {  // each cluster's series
       [f_0[j], f_minus_1[j]]' ~ multi_normal(rep_vector(0, 2), square(shrink) * P);
     }

@@ -17,11 +17,9 @@
 // set given the cluster's.
 functions {
   // Turns standard normals z into a normal vector x with a tridiagonal precision matrix, whose
-  // product
-  // with the mean is h. Its diagonal is d, and link[n] joins x[n - 1] and x[n]. Gives x, and below
-  // it
-  // the log Jacobian. Odd entries are independent given the even ones, and those are again
-  // tridiagonal, so each step halves the vectors (cyclic reduction).
+  // product with the mean is h. Its diagonal is d, and link[n] joins x[n - 1] and x[n]. Gives x,
+  // and below it the log Jacobian. Odd entries are independent given the even ones, and those are
+  // again tridiagonal, so each step halves the vectors (cyclic reduction).
   vector from_tridiagonal(vector z, vector d, vector link, vector h) {
     int n = rows(z);
     int half = (n + 1) %/% 2;
@@ -51,10 +49,9 @@ functions {
         found[half + 1] + 0.5 * sum(log(variance)));
   }
 
-  // Turns standard normals z into a series x[n] ~ normal(mean[n] + phi[n] * x[n - 1], 1 /
-  // sqrt(weight[n])),
-  // given measurements of this precision. `information` is each measurement times its precision.
-  // Gives x, and below it the log Jacobian.
+  // Turns standard normals z into a series x, given measurements of this precision. A priori,
+  // x[n] ~ normal(mean[n] + phi[n] * x[n - 1], 1 / sqrt(weight[n])). `information` is each
+  // measurement times its precision. Gives x, and below it the log Jacobian.
   vector autoregressive_path(vector z, vector mean, vector phi, vector weight, vector precision,
       vector information) {
     int n = rows(z);
@@ -110,8 +107,7 @@ functions {
 
   // A series has a stationary distribution only if its largest root lies between -1 and 1. For its
   // start alone, its lagged effects are multiplied by this: 1 for a root up to about 0.99, and
-  // beyond
-  // that just small enough to leave a wide distribution.
+  // beyond that just small enough to leave a wide distribution.
   vector shrinkages(vector roots) {
     vector[rows(roots)] r = fmax(square(roots), 0.98);
     return sqrt((1 - 0.0004 ./ (r - 0.96)) ./ r);

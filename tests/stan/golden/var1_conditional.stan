@@ -11,8 +11,7 @@
 functions {
   // A series has a stationary distribution only if its largest root lies between -1 and 1. For its
   // start alone, its lagged effects are multiplied by this: 1 for a root up to about 0.99, and
-  // beyond
-  // that just small enough to leave a wide distribution.
+  // beyond that just small enough to leave a wide distribution.
   real shrinkage(real root) {
     real r = fmax(square(root), 0.98);
     return sqrt((1 - 0.0004 / (r - 0.96)) / r);
@@ -122,11 +121,12 @@ model {
     matrix[2, 2] A = [[yy[j], y_within_on_lag_z], [zy[j], z_on_lag_z]];
     matrix[2, 2] A_start = A * shrinkage(spectral_radius(A));  // changes it only beyond 0.99
     // the innovations' covariances
-    matrix[2, 2] Q = [[square(exp(0.5 * v[j])), rho_y_z * sd_z * exp(0.5 * v[j])],
+    matrix[2, 2] Q = [[exp(v[j]), rho_y_z * sd_z * exp(0.5 * v[j])],
         [rho_y_z * sd_z * exp(0.5 * v[j]), square(sd_z)]];
-    matrix[2, 2] P = stationary_cov(A_start, Q);
-    [y_within[first[j]], z[first[j]]]' ~ multi_normal(stationary_mean(A_start,
-        [0, intercept_z]' + (A - A_start) * [0, z_origin]'), P);
+    matrix[2, 2] P = stationary_cov(A_start, Q);  // the stationary covariances
+    vector[2] mean_start = stationary_mean(A_start,
+        [0, intercept_z]' + (A - A_start) * [0, z_origin]');
+    [y_within[first[j]], z[first[j]]]' ~ multi_normal(mean_start, P);
     for (n in (first[j] + 1):last[j]) {
       [y_within[n], z[n]]' ~ multi_normal([0, intercept_z]' + A * [y_within[n - 1], z[n - 1]]', Q);
     }

@@ -271,7 +271,7 @@ model {
   matrix[J, 4] A = append_col(append_col(yy, rep_vector(beta[1], J)),
       append_col(zy, rep_vector(beta[2], J)));
   // and its innovations' covariances
-  matrix[J, 4] Q = append_col(append_col(square(exp(0.5 * v)), psi[1] * rho[1] * exp(0.5 * v)),
+  matrix[J, 4] Q = append_col(append_col(exp(v), psi[1] * rho[1] * exp(0.5 * v)),
       append_col(psi[1] * rho[1] * exp(0.5 * v), rep_vector(square(psi[1]), J)));
   vector[J] shrink = stationary_scale(A, 2);
   matrix[J, 4] A_start = A .* rep_matrix(shrink, 4);

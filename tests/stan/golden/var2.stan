@@ -5,8 +5,7 @@
 functions {
   // A series has a stationary distribution only if its largest root lies between -1 and 1. For its
   // start alone, its lagged effects are multiplied by this: 1 for a root up to about 0.99, and
-  // beyond
-  // that just small enough to leave a wide distribution.
+  // beyond that just small enough to leave a wide distribution.
   real shrinkage(real root) {
     real r = fmax(square(root), 0.98);
     return sqrt((1 - 0.0004 / (r - 0.96)) / r);
@@ -99,7 +98,7 @@ model {
   real shrink = shrinkage(spectral_radius(A));  // 1, unless a root is beyond 0.99
   matrix[2, 2] A_start = shrink * A;
   matrix[2, 2] Q = [[square(sd_y), 0], [0, 0]];  // the innovations' covariances
-  matrix[2, 2] P = stationary_cov(A_start, Q);
+  matrix[2, 2] P = stationary_cov(A_start, Q);  // the stationary covariances
   [y_0, y_minus_1]' ~ multi_normal(shrink * stationary_mean(A_start,
       [intercept_y, 0]' + (A - A_start) * [y_origin, y_origin]')
       + (1 - shrink) * [y_origin, y_origin]', square(shrink) * P);
