@@ -44,6 +44,7 @@ SINGLE = {
     "factor": FACTOR + "f ~ lag(f)",
     "factor of order two": FACTOR + "f ~ lag(f) + lag(f, 2) + day; z ~~ u; z ~ x",
     "factor with lagged residuals": FACTOR + "f ~ lag(f); residual(y) ~ lag(residual(y))",
+    "lagged factor around a trend": FACTOR + "f ~ day; residual(f) ~ lag(residual(f)); v ~ lag(f)",
     "static factor": FACTOR + "f ~ v; v ~ lag(v)",
     "factor of a lag": FACTOR + "f ~ lag(v); v ~ lag(v)",
     "two factors": "f =~ y + z; g =~ u + v; f + g ~ lag(f) + lag(g)",

@@ -37,7 +37,7 @@ MODELS = {
     ),
     "residual": ("y ~ s*day; residual(y) ~ a*lag(residual(y))", ONE, {"y ~1": lambda v: 1 - v["s"]}),
     "both lags": ("y ~ a*lag(y); residual(y) ~ lag(residual(y))", ONE, {"y ~1": lambda v: 1 - v["a"]}),
-    "within part": (blocks("y ~ a*lag(y) + s*day", "y ~~ y"), MANY, {"y ~1": lambda v: 1 - v["s"] / (1 - v["a"])}),
+    "within part": (blocks("y ~ a*lag(y) + s*day", "y ~ w"), MANY, {"y ~1": lambda v: 1 - v["s"] / (1 - v["a"])}),
 }
 
 

@@ -74,6 +74,8 @@ class SeriesEquations:
         """The variables that link occasions or are latent, with all that they depend on or share a residual with."""
         linking = [n for n, own in self.equations.items() if self.lags[n] or any(v.lag for v in _values(own))]
         linking += [node for node in self.equations if node not in self.outcomes]
+        # A latent that was solved for leaves its trend in its indicators' equations, and only the state has inputs.
+        linking += [node for node, own in self.equations.items() if any(isinstance(atom, Input) for atom in own)]
         fellows = {node: block for block in self._blocks for node in block}
         found = {*linking, *reachable(linking, lambda node: [*self.parents(node), *fellows[node]])}
         return [node for node in self.equations if node in found]
