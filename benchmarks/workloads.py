@@ -127,8 +127,11 @@ def diaries(population: str, persons: int, days: int, **design: Any) -> Callable
     return simulated(population, persons, cluster_size=days, time="day", **design)
 
 
-def nine_effects(days: int, correlation: float) -> Workload:
-    """Two means, four lags, two log variances, and the log variance of a common factor of the innovations."""
+def nine_effects(days: int, correlation: float, skipped: bool = False) -> Workload:
+    """Two means, four lags, two log variances, and the log variance of a common factor of the innovations.
+
+    A fifth of the values are missing: each on its own, or both of a `skipped` day together.
+    """
     within = (
         'a ~ rv("aa")*lag(a) + rv("ab")*lag(b); b ~ rv("ba")*lag(a) + rv("bb")*lag(b); common =~ 1*a + 1*b\n'
         'a ~~ rv("va")*a + 0*b; b ~~ rv("vb")*b; common ~~ rv("vc")*common'
@@ -138,7 +141,7 @@ def nine_effects(days: int, correlation: float) -> Workload:
     values = [f"{name} ~ {mean}*1; {name} ~~ {sds[name] ** 2:.4f}*{name}" for name, mean in means.items()]
     values += [f"{a} ~~ {correlation * sds[a] * sds[b]:.4f}*{b}" for a, b in combinations(means, 2)]
     fitted = [f"{a} ~~ {'' if correlation else '0*'}{b}" for a, b in combinations(means, 2)]
-    data = diaries(levels(within, "\n".join(values)), 200, days, missing_rate=0.2)
+    data = diaries(levels(within, "\n".join(values)), 200, days, missing_rate={"day": 0.2} if skipped else 0.2)
     return Workload(levels(within, "\n".join(fitted)), data, SERIES)
 
 
@@ -333,6 +336,8 @@ LARGE = {
     "nine_effects": nine_effects(100, 0.3),
     "nine_effects_independent": nine_effects(100, 0),
     "nine_effects_1000_days": nine_effects(1000, 0.3),
+    "nine_effects_skipped": nine_effects(100, 0.3, skipped=True),
+    "nine_effects_skipped_1000_days": nine_effects(1000, 0.3, skipped=True),
     "location_scale": Workload(
         levels('y ~ x; y ~~ rv("v")*y', "y + v ~ w; y ~~ v"), simulated(LOCATION_SCALE, 100, cluster_size=30), CLUSTERED
     ),
