@@ -190,15 +190,16 @@ class PlainConditionalLikelihood(ConditionalLikelihood):
         values, write, size = self.values, self.values.write_plain, self.values.size(nodes[0].level)
         own = {node: array[1] for node in nodes if (array := values.array_of(node))}
         means, statements, unit = {node: values.mean(node) for node in nodes}, [], values.units.word(nodes[0].level)
+        is_part = nodes[0] != self.spec.parts(nodes[0].name)[-1]
         if nodes[0] not in self.solved and not self._is_noncentred(nodes[:1]):
             for node in nodes:
                 require_variance(self.structure, node)
-            values.sample(write.intercepts(name, size, len(nodes), unit, ()))
+            values.sample(write.intercepts(name, size, len(nodes), unit, is_part, ()))
             return loops((p, self.write.normal(at(name, p), means[n], self.cells.sd(n))) for n, p in own.items())
         if nodes[0] not in self.solved:
             z = values.sample(write.standardized_residuals(name, size, len(nodes)))
             means = {node: means[node] + self.cells.sd(node) * vector(at(z, place)) for node, place in own.items()}
             statements = loops((place, self.write.std_normal(at(z, place))) for place in own.values())
         assignments = loops((p, write.assignment(at(name, p), means[node].filled(size))) for node, p in own.items())
-        values.define(write.intercepts(name, size, len(nodes), unit, assignments))
+        values.define(write.intercepts(name, size, len(nodes), unit, is_part, assignments))
         return statements

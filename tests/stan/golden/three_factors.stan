@@ -46,7 +46,7 @@ transformed parameters {
   array[3] vector[N_school] y_school;  // each school's intercept of each item
   for (i in 1:3) y_school[i] = nu[i] + lambda_school[i] * h + psi_school[i] * y_school_z[i];
   vector[N_room] g = sd_g * g_z;  // each room's latent score
-  array[3] vector[N_room] y_room;  // each room's intercept of each item
+  array[3] vector[N_room] y_room;  // each room's part of the intercept of each item
   for (i in 1:3) y_room[i] = lambda_room[i] * g + psi_room[i] * y_room_z[i];
 }
 model {
