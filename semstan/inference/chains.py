@@ -150,6 +150,8 @@ class Chains:
                 target = self._standardized_anew(points)
             if done > 1 and settings.warmup is None and warmup.mixes_well(points[..., : len(state.cov)]):
                 self._skip(self._stages[done:])
+                if self.regime.easy_accept and done < len(self._stages):
+                    self.accept = settings.target_accept or self.regime.easy_accept
                 break
         if self._stages:
             self._improve_rule(draws)  # cheaper now than after the full run

@@ -44,10 +44,14 @@ MOST_AUTOCORRELATED = 0.6  # autocorrelation of successive draws
 
 
 class Regime(NamedTuple):
-    """The draws of each run that improves the metric, and the acceptance rate that the step size aims at."""
+    """The draws of each run that improves the metric, and the acceptance rate that the step size aims at.
+
+    Any `easy_accept` takes its place if the chains mix well enough to end the warmup early.
+    """
 
     stages: tuple[int, ...]
     accept: float
+    easy_accept: float | None = None
 
 
 NORMAL, SKEWED, NONNORMAL = Regime((), 0.8), Regime((125,), 0.87), Regime((100, 175), 0.9)
@@ -72,6 +76,8 @@ def regime(initial: Initialization, rng: np.random.Generator) -> Regime:
     target = initial.target
     if initial.marginal:
         return _with_standardized_effects(target, *departures(target, initial.marginal, rng))
+    if target.program.likelihood.standardizes_states:
+        return WITH_LATENTS._replace(easy_accept=_fifteen_steps(target.engine.dimension))
     if not initial.modes:
         few = target.program.plan.method == "clusters" and target.engine.dimension <= FEW_CLUSTER_LATENTS
         return WITH_LATENTS._replace(accept=NONNORMAL.accept) if few else WITH_LATENTS
@@ -87,8 +93,12 @@ def _with_standardized_effects(target: Target, of_parameters: float, of_effects:
     if size > max(SEVEN_STEPS) and of_effects < ALL_BUT_NORMAL:
         # A short run's metric is noisier than the marginal mode's, and mixes worse unless that one is well off.
         found = NORMAL if distance < NEARLY_NORMAL else found
-        return found._replace(accept=float(np.interp(size, [*FIFTEEN_STEPS], [*FIFTEEN_STEPS.values()])))
+        return found._replace(accept=_fifteen_steps(size))
     return found._replace(accept=_normal_accept(size, distance)) if found is NORMAL else found
+
+
+def _fifteen_steps(coordinates: int) -> float:
+    return float(np.interp(coordinates, [*FIFTEEN_STEPS], [*FIFTEEN_STEPS.values()]))
 
 
 def _normal_accept(parameters: int, distance: float) -> float:

@@ -81,6 +81,11 @@ def test_the_sampled_coordinates_do_not_depend_on_where_the_covariates_have_thei
     np.testing.assert_allclose(gradient(far), gradient(frame), rtol=0.01, atol=0.01)
 
 
+@pytest.mark.parametrize(("name", "is_easy"), [("ordinal_factor", True), ("latent_response", False)])
+def test_only_standardized_states_may_take_longer_steps(name, is_easy):
+    assert conditional_programs(series_model(name))[0].likelihood.standardizes_states == is_easy
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [("c ~ lag(c)", "state =~ c; state ~ lag"), ("y ~ lag(y) + c; c ~ x", "Leave out its own equation")],

@@ -99,6 +99,11 @@ class ConditionalLikelihood(Likelihood):
     def generates_latents(self) -> bool:
         return not self.for_teaching
 
+    @property
+    def standardizes_states(self) -> bool:
+        has_responses = any(map(self.structure.has_latent_response, self.structure.nonnormal))
+        return bool(self.joint and self.joint.state_jacobians) and not has_responses
+
     def _blocks(self) -> tuple[list[Block], list[Block]]:
         """Those of latents in causal order, and those of outcomes in the model's own."""
         blocks = {block[0]: block for block in residual_blocks(self.system)}

@@ -55,6 +55,11 @@ class Likelihood:
         """Whether those are worked out again for each draw, since Stan would return all that leads up to them too."""
         return False
 
+    @property
+    def standardizes_states(self) -> bool:
+        """Whether it samples a series' states as all but independent standard normals, and no latent responses."""
+        return False
+
     def unit_places(self, dataset: Dataset, level: int) -> Ints:
         """Where each of a level's units stands in those variables."""
         return np.argsort(np.argsort(dataset.group[dataset.unit_rows(level)], kind="stable"))
