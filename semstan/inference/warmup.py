@@ -91,7 +91,7 @@ def _with_standardized_effects(target: Target, of_parameters: float, of_effects:
     distance, size = max(of_parameters, EFFECTS_COUNT * of_effects), target.engine.dimension
     found = NORMAL if distance < ALL_BUT_NORMAL else SKEWED if distance < MERELY_SKEWED else NONNORMAL
     if size > max(SEVEN_STEPS) and of_effects < ALL_BUT_NORMAL:
-        # A short run's metric is noisier than the marginal mode's, and mixes worse unless that one is well off.
+        # A short run would cost an eighth more, and the marginal mode's metric gives enough ESS without it.
         found = NORMAL if distance < NEARLY_NORMAL else found
         return found._replace(accept=_fifteen_steps(size))
     return found._replace(accept=_normal_accept(size, distance)) if found is NORMAL else found
