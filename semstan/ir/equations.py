@@ -6,10 +6,18 @@ an outcome with a family that sum, less the residual, is its linear predictor.
 
 from dataclasses import dataclass, field
 from itertools import zip_longest
+from typing import NamedTuple
 
 from semstan.ir.grouping import connected, grouped, reachable
 from semstan.ir.splines import Smooth
 from semstan.ir.table import Node, Spec
+
+
+class Lagged(NamedTuple):
+    """A variable so many occasions back."""
+
+    node: Node
+    lag: int = 0
 
 
 @dataclass(frozen=True)
@@ -32,9 +40,13 @@ class Term:
         return [*self.smooth.hinges] if self.smooth else [(tuple(sorted(self.factors)), None)]
 
     @property
+    def with_lags(self) -> list[Lagged]:
+        return [Lagged(factor, lag or 0) for factor, lag in zip_longest(self.factors, self.lags)]
+
+    @property
     def concurrent(self) -> tuple[Node, ...]:
         """The factors of the same occasion as the outcome."""
-        return tuple(factor for factor, lag in zip_longest(self.factors, self.lags) if not lag)
+        return tuple(factor for factor, lag in self.with_lags if not lag)
 
 
 @dataclass

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from functools import reduce
-from itertools import zip_longest
 from math import inf
 from typing import Any
 
@@ -99,10 +98,10 @@ class Linearization(ABC):
         if term.smooth:
             return {} if self.structure.unknown(term) else {None: self.smooth(term)}
         coefficient: Expansion = {None: self.number(term.row)}
-        values = (self._factor(factor, lag, term, outcome) for factor, lag in zip_longest(term.factors, term.lags))
+        values = (self._factor(factor, lag, term, outcome) for factor, lag in term.with_lags)
         return reduce(_multiplied, values, coefficient)
 
-    def _factor(self, node: Node, lag: int | None, term: Term, outcome: Node) -> Expansion:
+    def _factor(self, node: Node, lag: int, term: Term, outcome: Node) -> Expansion:
         """A random lag is held at its mean, since the current value says nothing about it."""
         if lag and {node, outcome}.issubset(self.structure.latents) and node not in self.given:
             return {None: self.centre(node)}

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import zip_longest
 
 from semstan.ir.dynamics import dynamic_nodes, lagged_nodes
-from semstan.ir.equations import Term
+from semstan.ir.equations import Lagged, Term
 from semstan.ir.table import Node
 from semstan.planning.plan import Plan
 from semstan.planning.structure import Structure
@@ -84,6 +83,6 @@ def series(structure: Structure) -> Iterator[Plan]:
         yield Plan("series", description, exact=tuple(structure.latents))
 
 
-def _of_rows(term: Term) -> list[tuple[Node, int]]:
+def _of_rows(term: Term) -> list[Lagged]:
     """A term's factors at the rows' level, with their lags."""
-    return [(factor, lag or 0) for factor, lag in zip_longest(term.factors, term.lags) if factor.is_row_level]
+    return [one for one in term.with_lags if one.node.is_row_level]

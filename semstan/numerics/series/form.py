@@ -1,18 +1,11 @@
 """Which variables make the state, and what each term of the within level is to it. No values are needed."""
 
 from functools import cached_property
-from itertools import zip_longest
 from typing import NamedTuple
 
-from semstan.ir.equations import Term
+from semstan.ir.equations import Lagged, Term
 from semstan.ir.table import Node, Spec
 from semstan.planning.structure import Structure, kept_with_spec, structures_of
-
-
-class Lagged(NamedTuple):
-    node: Node
-    lag: int = 0
-
 
 type Input = tuple[Lagged, ...]  # a product of the rows' covariates; the empty one is the constant
 
@@ -30,10 +23,6 @@ class Path(NamedTuple):
 def is_series(spec: Spec) -> bool:
     """Whether the rows' likelihood is a filter's. Without lags the state is empty, or is drawn anew in each row."""
     return spec.has_lags or bool(spec.random_variances)
-
-
-def factors_of(term: Term) -> list[Lagged]:
-    return [Lagged(node, lag or 0) for node, lag in zip_longest(term.factors, term.lags)]
 
 
 class Form:
@@ -54,7 +43,7 @@ class Form:
             for term in equation.terms:
                 self._add(node, term)
         sources = [path.source for path in self.paths if path.source]
-        factors = (one for own in self.system.values() for term in own.terms for one in factors_of(term))
+        factors = (one for own in self.system.values() for term in own.terms for one in term.with_lags)
         lagged = [one for one in factors if one.lag and one.node in self.system]
         self.order = max((one.lag for one in lagged), default=0)
         self.carried = list(dict.fromkeys(Lagged(one.node, lag) for one in lagged for lag in range(one.lag)))
@@ -65,11 +54,11 @@ class Form:
         self.measured = [node for node in self.system if complete or structure.is_outcome(node)]
         needed = {*self.measured, *(p.source.node for p in self.paths if p.source and p.outcome not in self.core)}
         self.state = list(dict.fromkeys([*self.carried, *(Lagged(node) for node in self.core if node in needed)]))
-        predicting = {one.node for _, term in self.nonlinear for one in factors_of(term)}
+        predicting = {one.node for _, term in self.nonlinear for one in term.with_lags}
         self.by_value = [n for n in self.system if n in predicting and not spec.family_at(n).normal_residual]
 
     def _add(self, node: Node, term: Term) -> None:
-        factors = factors_of(term)
+        factors = term.with_lags
         above = tuple(one.node for one in factors if not one.node.is_row_level)
         modelled = [one for one in factors if one.node in self.system]
         known = tuple(sorted(one for one in factors if one.node.is_row_level and one.node not in self.system))

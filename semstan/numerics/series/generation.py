@@ -9,12 +9,12 @@ from semstan.arrays import Floats
 from semstan.data.dataset import Dataset
 from semstan.data.rows import as_predictor
 from semstan.ir.dynamics import dynamic_nodes
-from semstan.ir.equations import residual_blocks
+from semstan.ir.equations import Lagged, residual_blocks
 from semstan.ir.polynomials import product, total
 from semstan.ir.table import Node
 from semstan.numerics.batches import product_of
 from semstan.numerics.equations import lookup, response_of
-from semstan.numerics.series.form import Lagged, factors_of, form_of
+from semstan.numerics.series.form import form_of
 from semstan.numerics.series.grid import Grid
 from semstan.numerics.series.smoother import Known, noise_root, smoothed
 from semstan.numerics.series.space import StateSpace
@@ -74,7 +74,7 @@ class _Forward:
         self.space, self.grid, self.row, self.effects, self.rng = space, grid, lookup(values), effects, rng
         self.form, self.spec, self.shape = grid.form, grid.form.structure.spec, (len(values), len(grid.starts))
         self.cells = grid.starts
-        factors = {one for own in self.form.system.values() for term in own.terms for one in factors_of(term)}
+        factors = {one for own in self.form.system.values() for term in own.terms for one in term.with_lags}
         covariates = (one for one in factors if one.node.is_row_level and one.node not in self.form.system)
         self.covariates = {one: np.nan_to_num(grid.covariate(one.node.name, one.lag)) for one in covariates}
         self.roots = {block: noise_root(self._cov(block)) for block in residual_blocks(self.form.system)}
@@ -107,7 +107,7 @@ class _Forward:
     def _predictor(self, node: Node) -> Floats:
         equation = self.form.system[node]
         terms = [
-            product([1.0 if term.row is None else self.row(term.row), *map(self._value, factors_of(term))])
+            product([1.0 if term.row is None else self.row(term.row), *map(self._value, term.with_lags)])
             for term in equation.terms
         ]
         return total(

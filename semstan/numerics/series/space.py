@@ -15,11 +15,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from semstan.arrays import Floats, Ints
+from semstan.ir.equations import Lagged
 from semstan.ir.polynomials import Monomial, Polynomial, product, total
 from semstan.ir.table import Node
 from semstan.numerics.batches import product_of
 from semstan.numerics.equations import Lookup
-from semstan.numerics.series.form import Form, Lagged, Path
+from semstan.numerics.series.form import Form, Path
 from semstan.numerics.series.origins import NumericOrigins
 from semstan.numerics.series.stationary import stationary
 

@@ -1,7 +1,7 @@
 """Each variable's equation and distribution, with like items under one index, and the residuals' covariances."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby, zip_longest
+from itertools import groupby
 
 from semstan.analysis.priors.covariances import CovarianceBlock
 from semstan.ir.equations import Term, causal_order
@@ -158,10 +158,7 @@ class Variables:
 
     def _term(self, term: Term) -> str:
         symbols = self.symbols
-        factors = [
-            (self._predictor(*one), len([*same]))
-            for one, same in groupby(zip_longest(term.factors, term.lags, fillvalue=0))
-        ]
+        factors = [(self._predictor(*one), len([*same])) for one, same in groupby(term.with_lags)]
         if term.smooth:
             weight, k = symbols.entry(term.smooth.weights[0]), symbols.category
             weights = Symbol(weight.base, (*weight.below[:-1], k), weight.above) if weight else ""

@@ -95,9 +95,9 @@ class JointResiduals:
                     forms[ROW_LEVEL].add_product(key, key, (regressor * regressor + constant(RIDGE)) * RIDGE)
         for outcome, expansion in expansions.items():
             slopes: dict[Hashable, Sum] = {}
-            for node, slope in expansion.items():
-                if node and slope:
-                    own = pooled.get(node, {node: ONE})
+            for latent, slope in expansion.items():
+                if latent and slope:
+                    own = pooled.get(latent, {latent: ONE})
                     slopes |= {key: slope * x for key, x in own.items() if outcome.is_row_level or not x.is_vector}
             if slopes:
                 precision, information = self._measurements.of(outcome, predictors.scale(outcome))

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from semstan.ir.equations import Lagged
 from semstan.ir.table import BETWEEN, Node
 from semstan.stan.algebra import ONE, Atom, Sum, applied, scalar, vector
 from semstan.stan.code import Code, lines
-from semstan.stan.conditional.transition import Lagged, Transition
+from semstan.stan.conditional.transition import Transition
 from semstan.stan.conditional.unit_values import UnitValues
 from semstan.stan.expressions import Call, Expression, Index, Name, at, call, infix, row_of, span, transposed
 from semstan.stan.literals import appended, matrix_of

@@ -1,23 +1,15 @@
 """The equations of a series in reduced form: state = A * the state before + drift + noise, for each series."""
 
 from collections.abc import Hashable, Iterable
-from itertools import zip_longest
 from math import comb
-from typing import NamedTuple
 
 from semstan.ir.dynamics import dynamic_nodes, lagged_nodes
-from semstan.ir.equations import Term
+from semstan.ir.equations import Lagged, Term
 from semstan.ir.table import BETWEEN, Node
 from semstan.stan.algebra import ONE, ZERO, Sum, applied, constant, product, scalar, total
 from semstan.stan.conditional.unit_values import UnitValues
 from semstan.stan.expressions import at, call
 from semstan.stan.origins import StanOrigins
-
-
-class Lagged(NamedTuple):
-    node: Node
-    lag: int
-
 
 # The coefficients of variables at a lag, of residuals (by their nodes), and of the powers of the occasion's number
 type Form = dict[Hashable, Sum]
@@ -39,7 +31,7 @@ class Transition:
         origins = StanOrigins(values.cells, values.lags.sample_mean)
         self.origins = [origins.of(node) for node, _ in self.state]
         forms = self._reduced()
-        self._rows = [forms[node] if lag == 1 else {Lagged(node, lag - 1): ONE} for node, lag in self.state]
+        self._rows: list[Form] = [forms[node] if lag == 1 else {Lagged(node, lag - 1): ONE} for node, lag in self.state]
 
     @property
     def matrix(self) -> list[list[Sum]]:
@@ -89,21 +81,23 @@ class Transition:
         return _added([own, *map(self._term, equation.terms)])
 
     def _term(self, term: Term) -> Form:
-        values, factors = self.values, [Lagged(*pair) for pair in zip_longest(term.factors, term.lags, fillvalue=0)]
+        values, factors = self.values, term.with_lags
         above = (values.value(node, BETWEEN) for node, _ in factors if not node.is_row_level)
         known: Form = {0: values.cells.coefficient(term) * product(above)}
         for node, lag in factors:
             if node.is_row_level and node not in self.system:
                 start, step = values.lags.trend(node)
-                later = {power + 1: x * step for power, x in known.items() if isinstance(power, int)}
+                later: Form = {power + 1: x * step for power, x in known.items() if isinstance(power, int)}
                 known = _added([_times(known, start - step * lag), later])
         if not (changing := [one for one in factors if one.node.is_row_level and one.node in self.system]):
             return known
         if len(changing) == 1:
             return {changing[0]: total(known.values())}
         centres = [self._centre(node) for node, _ in changing]
-        slopes = ({one: product(centres[:k] + centres[k + 1 :])} for k, one in enumerate(changing))
-        return _times(_added([{0: product(centres) * (1 - len(changing))}, *slopes]), total(known.values()))
+        slopes: Form = {}
+        for k, one in enumerate(changing):
+            slopes = _added([slopes, {one: product(centres[:k] + centres[k + 1 :])}])
+        return _times(_added([{0: product(centres) * (1 - len(changing))}, slopes]), total(known.values()))
 
     def _centre(self, node: Node) -> Sum:
         structure = self.values.structure

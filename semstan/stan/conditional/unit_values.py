@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -31,7 +30,7 @@ type Like = Block | Deviation | tuple[float, float]  # what a parameter holds, o
 class UnitValues:
     """Declares what a value needs when the program first asks for it."""
 
-    columns_type = Columns
+    columns_type: type[Columns] = Columns
 
     def __init__(self, cells: Cells) -> None:
         self.structure, self.spec, self.cells, self.system = cells.structure, cells.spec, cells, cells.system
@@ -136,7 +135,7 @@ class UnitValues:
         return term_value(self.cells, term, lambda factor: self._factor(factor, node.level))
 
     def _factors(self, term: Term, level: int) -> list[Sum]:
-        pairs = zip_longest(term.factors, term.lags)
+        pairs = term.with_lags
         return [self.lags.lagged(factor, lag) if lag else self._factor(factor, level) for factor, lag in pairs]
 
     def _named_scale(self, node: Node) -> Sum:
