@@ -213,7 +213,7 @@ CASES = {
             "families": dict.fromkeys(["u1", "u2", "u3", "u4"], "partial_credit"),
         },
     ),
-    "three_levels": Case(
+    "three levels": Case(
         "one level after another",
         'level: 1; y ~ rv("s")*x; level: class; y ~ z; s ~~ s; level: school; y ~ w; s ~~ s',
         10,

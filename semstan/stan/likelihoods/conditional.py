@@ -78,7 +78,7 @@ class ConditionalLikelihood(Likelihood):
         if self.spec.has_lags and level == ROW_LEVEL:
             return grid_places(dataset)
         if self.joint and level == ROW_LEVEL:
-            return np.argsort(np.lexsort((dataset.cluster, dataset.group)))
+            return np.argsort(np.lexsort((dataset.clusters[0].of_row, dataset.group)))
         return super().unit_places(dataset, level)
 
     def typical(self, typical: Typical) -> Mapping[Name, tuple[Any, Any]]:

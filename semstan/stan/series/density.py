@@ -5,6 +5,7 @@ from typing import Any
 
 from semstan.arrays import Ints
 from semstan.data.rows import Rows
+from semstan.ir.equations import Lagged
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, ZERO, Sum, scalar, total, vector
 from semstan.stan.code import Code
@@ -13,7 +14,7 @@ from semstan.stan.expressions import ALL, Expression, at, call, row_of, transpos
 from semstan.stan.integration.quadratic import Quadratic
 from semstan.stan.literals import appended
 from semstan.stan.series.assembly import Assembly
-from semstan.stan.series.equations import Input, SeriesEquations, Value
+from semstan.stan.series.equations import Input, SeriesEquations
 from semstan.stan.series.inputs import Inputs
 from semstan.stan.series.occasions import Occasions, Offset
 from semstan.stan.series.pieces import Pieces
@@ -31,7 +32,7 @@ class Series:
     ) -> None:
         self.cells, self.origins, self.inputs = columns.cells, origins or {}, Inputs()
         self.size = "J" if columns.spec.multilevel else 1
-        self.equations = SeriesEquations(columns, conditioned, lambda node: self.inputs.centre(Value(node)))
+        self.equations = SeriesEquations(columns, conditioned, lambda node: self.inputs.centre(Lagged(node)))
         self.pieces = Pieces(self.equations, self.inputs, self.size)
         self._write = macros("series/density")
         self._shifts: list[Code] = []

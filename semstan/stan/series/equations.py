@@ -9,9 +9,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import zip_longest
 
-from semstan.ir.equations import Term
+from semstan.ir.equations import Lagged, Term
 from semstan.ir.grouping import connected, reachable
 from semstan.ir.table import Node
 from semstan.planning.series import Dynamics
@@ -20,19 +19,11 @@ from semstan.stan.columns import Columns
 from semstan.stan.origins import StanOrigins
 
 
-@dataclass(frozen=True, order=True)
-class Value:
-    """A variable so many occasions back."""
-
-    node: Node
-    lag: int = 0
-
-
 @dataclass(frozen=True)
 class Input:
     """A product of known values, perhaps times an effect of the cluster in which the density stays quadratic."""
 
-    factors: tuple[Value, ...] = ()
+    factors: tuple[Lagged, ...] = ()
     effect: Node | None = None
 
 
@@ -43,7 +34,7 @@ class Residual:
     node: Node
 
 
-type Linear = dict[Value | Input | Residual, Sum]
+type Linear = dict[Lagged | Input | Residual, Sum]
 
 
 class SeriesEquations:
@@ -106,7 +97,7 @@ class SeriesEquations:
 
     def _equation(self, node: Node) -> Linear:
         equation = self.structure.system[node]
-        terms: list[Linear] = [{Value(node): constant(-1), Input(): self.cells[equation.intercept]}]
+        terms: list[Linear] = [{Lagged(node): constant(-1), Input(): self.cells[equation.intercept]}]
         terms += map(self._term, equation.terms)
         if equation.variance is not None:
             log_variance = total(self.conditioned[part] for part in equation.log_variance_parts)
@@ -116,13 +107,13 @@ class SeriesEquations:
         return _added(found, {Input(): moved})
 
     def _term(self, term: Term) -> Linear:
-        factors = [Value(factor, lag or 0) for factor, lag in zip_longest(term.factors, term.lags)]
+        factors = term.with_lags
         given = [self.conditioned[factor] for factor in term.factors if factor in self.conditioned]
         others = [value for value in factors if value.node not in self.conditioned]
         coefficient = self.cells.coefficient(term) * product(given)
         if path := self.dynamics.path(term):
             moderators = (self.columns.known(value.node) for value in others if not value.node.is_row_level)
-            return {Value(*path): coefficient * product(moderators)}
+            return {Lagged(*path): coefficient * product(moderators)}
         effect = next((value.node for value in others if value.node in self.dynamics.linear), None)
         return {Input(tuple(sorted(value for value in others if value.node != effect)), effect): coefficient}
 
@@ -130,7 +121,7 @@ class SeriesEquations:
         """Take the inputs out of the equations that no lagged variable depends on, and trace them to the outcomes."""
         static = {node: own for node, own in self.equations.items() if node not in self.dynamics.dynamic}
         traced: dict[Node, Linear] = {
-            node: {a: x for a, x in own.items() if isinstance(a, Input) or (isinstance(a, Value) and a.node in static)}
+            node: {a: x for a, x in own.items() if isinstance(a, Input) or (isinstance(a, Lagged) and a.node in static)}
             for node, own in static.items()
         }
         for node, own in static.items():
@@ -160,7 +151,7 @@ class SeriesEquations:
             lagged = {value.node for value in _values(own) if value.lag}
             latents = [v.node for v in _values(own) if v.node not in lagged and v.node not in self.outcomes]
             if latents and not self.residuals(node):
-                ranks = {one: (one != node, _number(own[Value(one)]) is None, uses[one]) for one in latents}
+                ranks = {one: (one != node, _number(own[Lagged(one)]) is None, uses[one]) for one in latents}
                 yield min(ranks, key=ranks.__getitem__), node
 
     def _remove(self, latent: Node, owner: Node) -> None:
@@ -171,8 +162,8 @@ class SeriesEquations:
         self.equations = {node: _substituted(own, latent, solution) for node, own in self.equations.items()}
 
 
-def _values(linear: Linear) -> list[Value]:
-    return [atom for atom in linear if isinstance(atom, Value)]
+def _values(linear: Linear) -> list[Lagged]:
+    return [atom for atom in linear if isinstance(atom, Lagged)]
 
 
 def _added(*parts: Linear) -> Linear:
@@ -188,9 +179,9 @@ def _number(value: Sum) -> float | None:
 
 
 def _solved(equation: Linear, node: Node) -> Linear:
-    own = equation[Value(node)] * -1
+    own = equation[Lagged(node)] * -1
     factor = constant(1 / number) if (number := _number(own)) else applied("inv", own)
-    return {atom: coefficient * factor for atom, coefficient in equation.items() if atom != Value(node)}
+    return {atom: coefficient * factor for atom, coefficient in equation.items() if atom != Lagged(node)}
 
 
 def _substituted(linear: Linear, node: Node, solution: Linear) -> Linear:
@@ -200,7 +191,7 @@ def _substituted(linear: Linear, node: Node, solution: Linear) -> Linear:
     return _added({atom: x for atom, x in linear.items() if atom not in own}, *put) if own else linear
 
 
-def _earlier(atom: Value | Input | Residual, lag: int) -> Value | Input | Residual:
+def _earlier(atom: Lagged | Input | Residual, lag: int) -> Lagged | Input | Residual:
     if isinstance(atom, Input):
-        return replace(atom, factors=tuple(Value(value.node, value.lag + lag) for value in atom.factors))
-    return Value(atom.node, atom.lag + lag) if isinstance(atom, Value) else atom
+        return replace(atom, factors=tuple(Lagged(value.node, value.lag + lag) for value in atom.factors))
+    return Lagged(atom.node, atom.lag + lag) if isinstance(atom, Lagged) else atom

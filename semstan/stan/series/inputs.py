@@ -8,14 +8,15 @@ import numpy as np
 
 from semstan.arrays import Floats, Ints
 from semstan.data.rows import Rows
+from semstan.ir.equations import Lagged
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, ZERO, Sum, scalar
 from semstan.stan.code import Code
 from semstan.stan.expressions import at
-from semstan.stan.series.equations import Input, Value
+from semstan.stan.series.equations import Input
 from semstan.stan.templates import macros
 
-type Factors = tuple[Value, ...]
+type Factors = tuple[Lagged, ...]
 
 
 class Inputs:
@@ -25,12 +26,12 @@ class Inputs:
         self._centred: list[Factors] = []
         self._trends: list[Node] = []
 
-    def centre(self, *factors: Value) -> Sum:
+    def centre(self, *factors: Lagged) -> Sum:
         return _listed(self._centred, factors, "series_centre")
 
     def expanded(self, one: Input, later: int) -> dict[Input, Sum]:
         """An input `later` occasions on, in products of the covariates' present distances from their means."""
-        return self._polynomial(one, (self.centre(Value(v.node)) + self._change(v, later) for v in one.factors))
+        return self._polynomial(one, (self.centre(Lagged(v.node)) + self._change(v, later) for v in one.factors))
 
     def advanced(self, one: Input) -> dict[Input, Sum]:
         """Such a product at the next occasion."""
@@ -43,7 +44,7 @@ class Inputs:
         trends = [rows.dataset.trends[node.name] for node in self._trends]
         return {"series_centre": [mean_of(rows, factors) for factors in self._centred], "series_trend": trends}
 
-    def _change(self, value: Value, later: int) -> Sum:
+    def _change(self, value: Lagged, later: int) -> Sum:
         steps = later - value.lag
         return _listed(self._trends, value.node, "series_trend") * steps if steps and value.node.is_row_level else ZERO
 
@@ -51,7 +52,7 @@ class Inputs:
     def _polynomial(one: Input, shifts: Iterable[Sum]) -> dict[Input, Sum]:
         found: dict[Factors, Sum] = {(): ONE}
         for value, shift in zip(one.factors, shifts, strict=True):
-            raised = {tuple(sorted((*factors, Value(value.node)))): x for factors, x in found.items()}
+            raised = {tuple(sorted((*factors, Lagged(value.node)))): x for factors, x in found.items()}
             found = {key: raised.get(key, ZERO) + found.get(key, ZERO) * shift for key in (*found, *raised)}
         return {Input(factors, one.effect): x for factors, x in found.items() if x}
 
@@ -59,7 +60,7 @@ class Inputs:
 def basis_of(inputs: Iterable[Input]) -> list[Input]:
     """All products that these come to at other occasions, from the constant up."""
     found = {
-        Input(tuple(sorted(Value(value.node) for value in part)), one.effect): None
+        Input(tuple(sorted(Lagged(value.node) for value in part)), one.effect): None
         for one in inputs
         for size in range(len(one.factors) + 1)
         for part in combinations(one.factors, size)
@@ -93,13 +94,13 @@ def basis_values(rows: Rows, one: Input, row: Ints, back: Ints) -> Floats:
     return found
 
 
-def label(atoms: Value | Input | Sequence[Value]) -> str:
+def label(atoms: Lagged | Input | Sequence[Lagged]) -> str:
     """For comments."""
-    if isinstance(atoms, Value):
+    if isinstance(atoms, Lagged):
         name = atoms.node.name
         return name if not atoms.lag else f"lag({name})" if atoms.lag == 1 else f"lag({name},{atoms.lag})"
     if isinstance(atoms, Input):
-        return label([*atoms.factors, *([Value(atoms.effect)] if atoms.effect else [])])
+        return label([*atoms.factors, *([Lagged(atoms.effect)] if atoms.effect else [])])
     return ":".join(map(label, atoms)) or "1"
 
 

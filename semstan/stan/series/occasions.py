@@ -8,8 +8,9 @@ import numpy as np
 from semstan.arrays import Floats, Ints
 from semstan.data.links import Gaps, Links
 from semstan.data.rows import Rows
+from semstan.ir.equations import Lagged
 from semstan.ir.table import Node
-from semstan.stan.series.equations import Input, Value
+from semstan.stan.series.equations import Input
 from semstan.stan.series.inputs import Factors, basis_values, mean_of, product_of
 from semstan.stan.series.pieces import Piece, Pieces
 
@@ -68,14 +69,14 @@ class Occasions:
         self.uses = {piece: self._uses(piece) for piece in pieces.all}
         needed = np.zeros_like(self._seen)
         for _, term, places in (one for piece in pieces.all for one in self._terms(piece)):
-            if isinstance(term, Value):
+            if isinstance(term, Lagged):
                 needed[places, self.nodes.index(term.node)] = True
         lacking = needed & ~self._seen
         self.unknown = np.where(lacking, np.cumsum(lacking).reshape(lacking.shape) - 1, -1)
 
     def unknowns(self, piece: Piece) -> dict[int, Ints]:
         """For each term that is ever unknown, its number at each use."""
-        values = ((a, term, places) for a, term, places in self._terms(piece) if isinstance(term, Value))
+        values = ((a, term, places) for a, term, places in self._terms(piece) if isinstance(term, Lagged))
         found = {a: self.unknown[places, self.nodes.index(term.node)] for a, term, places in values}
         return {a: numbers for a, numbers in found.items() if (numbers >= 0).any()}
 
@@ -88,13 +89,13 @@ class Occasions:
                 yield Column(a, basis_values(rows, term, row, links.back[places]), self.effects[term.effect])
             elif term.node in self.offsets:
                 seen = self._seen[places, self.nodes.index(term.node)]
-                values = rows.column(term.node.name)[row] - mean_of(rows, (Value(term.node),))
+                values = rows.column(term.node.name)[row] - mean_of(rows, (Lagged(term.node),))
                 yield Column(a, np.where(seen, values, 0))
                 for factors, centred, kept, multiplier in self.offsets[term.node]:
                     values = product_of(rows, factors)[row] - (mean_of(rows, factors) if centred else 0)
                     yield Column(a, np.where(seen, -values, 0), kept, multiplier)
 
-    def _terms(self, piece: Piece) -> Iterator[tuple[int, Value | Input, Ints]]:
+    def _terms(self, piece: Piece) -> Iterator[tuple[int, Lagged | Input, Ints]]:
         """Those that have a coefficient, each with its place at each use."""
         now = self.uses[piece].places
         given = now if piece.kind == "measured" else self.links.before[now]
@@ -103,7 +104,7 @@ class Occasions:
                 yield (
                     a,
                     term,
-                    (now if a < len(piece.outcomes) else given) - (term.lag if isinstance(term, Value) else 0),
+                    (now if a < len(piece.outcomes) else given) - (term.lag if isinstance(term, Lagged) else 0),
                 )
 
     def _uses(self, piece: Piece) -> Uses:

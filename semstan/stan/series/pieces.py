@@ -3,20 +3,21 @@ given the state. Stan has the coefficients of each as a matrix, with a row for e
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from semstan.arrays import Flags
+from semstan.ir.equations import Lagged
 from semstan.ir.grouping import connected
 from semstan.ir.table import Node
 from semstan.stan.algebra import ONE, ZERO, Sum, total
 from semstan.stan.code import Code
 from semstan.stan.expressions import Name, joined
 from semstan.stan.literals import matrix_of
-from semstan.stan.series.equations import Input, Residual, SeriesEquations, Value
+from semstan.stan.series.equations import Input, Residual, SeriesEquations
 from semstan.stan.series.inputs import Inputs, basis_of, label
 from semstan.stan.templates import macros
 
@@ -32,8 +33,8 @@ class Piece:
 
     kind: Literal["start", "step", "gap", "measured"]
     name: Name
-    outcomes: Sequence[Value]
-    predictors: Sequence[Value | Input]
+    outcomes: Sequence[Lagged]
+    predictors: Sequence[Lagged | Input]
     coupled: Flags
     shared: bool
 
@@ -68,17 +69,17 @@ class Pieces:
 
     def _of_state(self) -> list[Piece]:
         equations, nodes = self.equations, self.equations.state
-        state = [Value(n, lag) for lag in range(self.order) for n in nodes if lag < max(equations.lags[n], 1)]
+        state = [Lagged(n, lag) for lag in range(self.order) for n in nodes if lag < max(equations.lags[n], 1)]
         basis = basis_of(atom for node in nodes for atom in equations.equations[node] if isinstance(atom, Input))
-        before: list[Value | Input] = [*state, *basis]
+        before: list[Lagged | Input] = [*state, *basis]
         steps: list[Mapping[Any, Sum]] = [*map(self._step, nodes)]
-        steps += [{Value(value.node, value.lag - 1): ONE} for value in state[len(nodes) :]]
+        steps += [{Lagged(value.node, value.lag - 1): ONE} for value in state[len(nodes) :]]
         steps += map(self.inputs.advanced, basis)
         slopes = [[own.get(atom, ZERO) for atom in before] for own in steps]
-        columns = [Value(atom.node, atom.lag + 1) if isinstance(atom, Value) else atom for atom in before]
+        columns = [Lagged(atom.node, atom.lag + 1) if isinstance(atom, Lagged) else atom for atom in before]
         shared, singular = self._system(Name("state"), nodes, before, columns, slopes, len(state))
 
-        now, unused = state[: len(nodes)], [Value(node, 1) for node in nodes if not equations.lags[node]]
+        now, unused = state[: len(nodes)], [Lagged(node, 1) for node in nodes if not equations.lags[node]]
         across = self._coupled(nodes, [*state, *columns], unused, whole=True)
         at_start = [*range(len(state)), *range(2 * len(state), len(across))]
         pieces = [
@@ -92,20 +93,20 @@ class Pieces:
         self.lines.append(self._write.links(*pieces, 1 if shared else self.size, degree))
         return pieces
 
-    def _step(self, node: Node) -> dict[Value | Input, Sum]:
+    def _step(self, node: Node) -> dict[Lagged | Input, Sum]:
         """A variable's slopes on the state and the inputs of the occasion before."""
         own = self.equations.equations[node]
-        found: dict[Value | Input, Sum] = {
-            replace(atom, lag=atom.lag - 1): x for atom, x in own.items() if isinstance(atom, Value) and atom.lag
+        found: dict[Lagged | Input, Sum] = {
+            Lagged(atom.node, atom.lag - 1): x for atom, x in own.items() if isinstance(atom, Lagged) and atom.lag
         }
         driving = [(self.inputs.expanded(atom, 1), x) for atom, x in own.items() if isinstance(atom, Input)]
         keys = dict.fromkeys(key for parts, _ in driving for key in parts)
         return found | {key: total(parts.get(key, ZERO) * x for parts, x in driving) for key in keys}
 
     def _measured(self, nodes: Sequence[Node]) -> Piece:
-        equations, outcomes, name = self.equations, list(map(Value, nodes)), self.cells.variable(nodes[0])
+        equations, outcomes, name = self.equations, list(map(Lagged, nodes)), self.cells.variable(nodes[0])
         parents = dict.fromkeys(parent for node in nodes for parent in equations.parents(node))
-        given = [Value(parent) for parent in parents if parent not in nodes]
+        given = [Lagged(parent) for parent in parents if parent not in nodes]
         slopes = [[equations.equations[node].get(value, ZERO) for value in given] for node in nodes]
         shared, _ = self._system(name, nodes, outcomes, given, slopes, len(nodes))
         size = len(outcomes) + len(given)
@@ -117,8 +118,8 @@ class Pieces:
         self,
         name: Name,
         nodes: Sequence[Node],
-        rows: Sequence[Value | Input],
-        columns: Sequence[Value | Input],
+        rows: Sequence[Lagged | Input],
+        columns: Sequence[Lagged | Input],
         slopes: Entries,
         random: int,
     ) -> tuple[bool, bool]:
@@ -131,7 +132,9 @@ class Pieces:
         sources = list(dict.fromkeys(source for node in nodes for source in self.equations.residuals(node)))
         covary = any(map(self.cells.block_of, sources))
         weights = [[one.get(Residual(s), ZERO) * (ONE if covary else self.cells.sd(s)) for s in sources] for one in own]
-        paths = [[one.get(Value(node), ZERO) * -1 for node in nodes] + [ZERO] * (len(rows) - len(nodes)) for one in own]
+        paths = [
+            [one.get(Lagged(node), ZERO) * -1 for node in nodes] + [ZERO] * (len(rows) - len(nodes)) for one in own
+        ]
         for place in range(len(nodes), len(rows)):
             paths[place][place] = ONE
 
@@ -157,17 +160,17 @@ class Pieces:
         return shared, singular
 
     def _coupled(
-        self, nodes: Sequence[Node], terms: Sequence[Value | Input], unused: Sequence[Value | Input], whole: bool
+        self, nodes: Sequence[Node], terms: Sequence[Lagged | Input], unused: Sequence[Lagged | Input], whole: bool
     ) -> Flags:
         """Two terms are coupled if they stand in equations whose residuals are. Over several occasions the `whole` of
         what paths connect is.
         """
         equations = self.equations
-        holds = {n: {a.node if whole else a for a in equations.equations[n] if isinstance(a, Value)} for n in nodes}
+        holds = {n: {a.node if whole else a for a in equations.equations[n] if isinstance(a, Lagged)} for n in nodes}
         marks = {node: {*map(Residual, equations.residuals(node)), *(holds[node] if whole else ())} for node in nodes}
         blocks = connected(nodes, ((a, b) for a in nodes for b in nodes if marks[a] & marks[b]))
 
-        def stands_in(term: Value | Input, block: Sequence[Node]) -> bool:
+        def stands_in(term: Lagged | Input, block: Sequence[Node]) -> bool:
             if isinstance(term, Input):
                 return True
             return term not in unused and any((term.node if whole else term) in holds[node] for node in block)

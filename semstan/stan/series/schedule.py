@@ -80,7 +80,7 @@ class Schedule:
         for alike in (distinct[~of_squares[distinct]], distinct[of_squares[distinct]]):
             for targets in (alike[members] for members in _batches(counts[alike])):
                 places[targets] = self.size + np.arange(len(targets))
-                self._add_batch(len(targets), *(part.of(targets) for part in parts), then)
+                self._add_batch(len(targets), parts[0].of(targets), parts[1].of(targets), then)
                 self._lists["by"] += [] if by is None else [by[targets]]
         return places[distinct][same]
 
@@ -150,7 +150,7 @@ def _batches(counts: Ints) -> Iterator[Ints]:
     cost, base = np.array([1, PRODUCT_COST]), counts.max(initial=0) + 1
     keys, kind, sizes = np.unique(counts @ [1, base], return_inverse=True, return_counts=True)
     batches: list[tuple[list[int], Ints, int]] = []
-    for place, (key, size) in enumerate(zip(keys, sizes, strict=True)):
+    for place, (key, size) in enumerate(zip(keys, sizes.tolist(), strict=True)):
         shape = np.array([key % base, key // base])
         wastes = [(np.maximum(own, shape) * (n + size) - own * n - shape * size) @ cost for _, own, n in batches]
         if wastes and min(wastes) < BATCH_COST:
