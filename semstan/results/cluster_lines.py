@@ -185,7 +185,7 @@ class ClusterLines:
         if not nodes:
             return values, {}
         each = [latent_posterior(spec, own, data, nodes, rng, False, TOLERANCE) for data, own in frames]
-        found = {}
+        found: dict[Node, Floats] = {}
         for level, first in each[0].items():
             both = np.concatenate([np.stack([one[level].mean, np.asarray(one[level].draw)]) for one in each], axis=1)
             found |= {node: self._by_cluster(both[..., place], level) for place, node in enumerate(first.nodes)}

@@ -124,7 +124,7 @@ def test_data_with_latents_can_be_fitted_as_they_are():
         ("y ~ 1*x", {"n": 2.5}, "whole number"),
         ("y ~ 1*x", {"n": {}}, "name each group"),
         ("y ~ 1*x", {"group": "sex"}, "Name the groups"),
-        ("y ~ 1*x", {"cluster_size": 5}, "two-level"),
+        ("y ~ 1*x", {"cluster_size": 5}, "multilevel"),
         (SLOPES, {}, "counts clusters"),
         ("y ~ 1*x", {"missing_rate": 20}, "below 1"),
         ("y ~ 1*x", {"missing_rate": {"z": 0.1}}, "not a column"),

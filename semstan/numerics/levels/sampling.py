@@ -139,7 +139,8 @@ class Weighted:
             chosen.append((shares.cumsum(axis=1)[:, :-1] < rng.random((stage.units, 1))).sum(axis=1))
             for level in (level for level in self.z if self.stage_of(level) == axis):
                 owner = stage.owner[level]
-                found[level] = self.z[level][*(own[owner] for own in chosen), *later, np.arange(len(owner))][None]
+                place = (*(own[owner] for own in chosen), *later, np.arange(len(owner)))
+                found[level] = self.z[level][place][None]
         return found
 
 

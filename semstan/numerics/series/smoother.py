@@ -91,7 +91,8 @@ def smoothed(
         return Smoothed(nothing, nothing, draw)
     if rng:
         data = Stretches.whole(grid, np.stack(np.broadcast_arrays(values, values - draw), axis=1), seen)
-    mean, variance = (np.empty((len(seen), draws, len(grid))) if moments else nothing for _ in range(2))
+    mean: Floats = np.empty((len(seen), draws, len(grid))) if moments else nothing
+    variance: Floats = np.empty_like(mean)
     for step, score, information, _, _ in _backward(space, data, moments):
         count, state = len(step.cells), step.mean + product_of(step.cov, score)
         cov = step.cov - product_of(product_of(step.cov, information), step.cov) if moments else step.cov

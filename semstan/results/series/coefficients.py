@@ -61,8 +61,8 @@ def by_cluster(fit: Fitted, prob: float, standardized: bool) -> pd.DataFrame:
     indices = [index for index, row in enumerate(spec.rows) if row.random and not row.hidden]
     if not indices or spec.classes > 1:
         what = "latent classes" if indices else "no rv()"
-        level = spec.level(spec.top_level).name or "between"
-        raise SemstanError(f'This model has {what}. fit.scores(level="{level}") gives its clusters\' latent variables.')
+        top = spec.level_name(spec.top_level) if spec.multilevel else "between"
+        raise SemstanError(f'This model has {what}. fit.scores(level="{top}") gives its clusters\' latent variables.')
     within = [index for index in indices if is_series(spec) and spec.rows[index].level == ROW_LEVEL]
     found, parts = person_values(fit, within, standardized) if within else {}, []
     found |= _drawn(fit, [index for index in indices if index not in within], standardized)

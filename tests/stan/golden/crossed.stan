@@ -35,7 +35,7 @@ parameters {
   vector[N_room] y1_room_z;  // non-centred: y1_room is computed from these z-scores
 }
 transformed parameters {
-  // each rater's intercept of y1
+  // each rater's part of the intercept of y1
   vector[N_rater] y1_rater = intercept_y1 + y1_rater_on_r1 * r1 + sd_y1_rater * y1_rater_z;
   // each room's part of the intercept of y1
   vector[N_room] y1_room = y1_room_on_c1 * c1 + sd_y1_room * y1_room_z;
