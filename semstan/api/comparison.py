@@ -19,7 +19,8 @@ def compare(*fits: Fit | Mapping[str, Fit], level: str | int | Fit | None = None
     `monte_carlo_error` and `integration_error`. `level` says what is left out, as in `fit.loo`.
     """
     if isinstance(level, Fit):  # a fit may have any name
-        level, named = None, {"level": level, **named}
+        named = {"level": level, **named}
+        level = None
     pairs: list[tuple[str, Any]] = []
     for each in fits[0] if len(fits) == 1 and isinstance(fits[0], list | tuple) else fits:
         pairs += each.items() if isinstance(each, Mapping) else [(f"model {len(pairs) + 1}", each)]

@@ -77,7 +77,7 @@ def write_series_files(fit: "Fit", arguments: argparse.Namespace) -> None:
     prob, persons = arguments.prob, arguments.person
     if arguments.coefficients:
         raw, scaled = (fit.random_coefficients(prob, True, standardized) for standardized in (False, True))
-        semstan.write_table(raw.join(scaled.loc[:, "mean":].add_prefix("std_")), arguments.coefficients)  # type: ignore[misc]
+        semstan.write_table(raw.join(scaled.loc[:, "mean":].add_prefix("std_")), arguments.coefficients)
     if arguments.stationarity:
         semstan.write_table(fit.stationarity(prob, fit.model.spec.multilevel), arguments.stationarity)
     if arguments.states:

@@ -84,7 +84,7 @@ def _correlations(fit: Fitted, draws: int | None, rng: np.random.Generator) -> p
     ]
     for own in (own for own in compared if own.check == LAGS):
         where, arrays = place(spec, own.group, own.level).values(), (own.in_data, own.expected, own.z(fit.frames > 1))
-        for lag, i, j in np.argwhere(np.isfinite(own.in_data)):
+        for lag, i, j in np.argwhere(np.isfinite(own.in_data)).tolist():
             rows.append((own.names[i], lag_text(own.names[j], lag + 1), *where, *(m[lag, i, j] for m in arrays)))
     keys, figures = ["lhs", "rhs", *place_columns(spec)], dict.fromkeys(["observed", "expected", "z"], "float")
     return pd.DataFrame(rows, columns=[*keys, *figures]).astype(figures)

@@ -67,7 +67,7 @@ def assess_levels(frames: list[Frame]) -> Assessment:
     for k, part in enumerate(parts):
         if testable[k] and has_df(dfs[k], sum(len(counts[level]) for level in part), int(moments[list(part)].sum())):
             chi_square = (central[:, k, None] + spread[:, k]).ravel()
-            n = sizes[:, part[0]].sum()
+            n = float(sizes[:, part[0]].sum())
             misfits[names[k]] = Misfit(chi_square, dfs[k], baseline[0, k], baseline_dfs[k], effective[k], n)
     if not misfits:
         raise saturated_model(len(set().union(*counts)), int(moments.sum()))
