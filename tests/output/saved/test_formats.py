@@ -70,3 +70,16 @@ def test_files_of_format_4_keep_their_design_rotation_classes_and_moderators():
     assert classes.draws("x4 ~1 [class 2]").mean() == pytest.approx(2.184205634)
     assert moderated.draws("v :~ sex").mean() == pytest.approx(-0.2257648)
     assert moderated.draws("f =~ x2", standardized=True).mean() == pytest.approx(0.445835212)
+
+
+@pytest.mark.slow
+def test_files_of_format_5_keep_their_occasions_persons_and_levels():
+    series, levels = (semstan.load(Path(__file__).with_name(f"format_5_{name}.nc")) for name in ("series", "levels"))
+    assert series.versions["semstan"] == "0.6.0"
+    assert series.draws("phi ~1").mean() == pytest.approx(0.244189138)
+    assert series.random_coefficients(by_cluster=True)["mean"][0] == pytest.approx(0.278936, abs=1e-6)
+    assert all(text in series.summary() for text in ("33 of 164", "spans 1 day", "repeat every 7 occasions"))
+    assert str(series.forecast(1).index[0][1]) == "2024-03-23 00:00:00+01:00"
+    assert levels.draws("y ~~ y [rater]").mean() == pytest.approx(0.175926615)
+    assert list(levels.icc()["mean"]) == pytest.approx([0.259599, 0.253620, 0.055163], abs=1e-6)
+    assert list(levels.scores(level="class").index[:2]) == ["1/1", "1/2"]
