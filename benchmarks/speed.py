@@ -23,7 +23,7 @@ import semstan
 AFTER_A_FIT = ("summary", "ppp", "residuals", "loo", "sensitivity", "scores", "save", "report")
 AFTER_LARGE = (
     *("million_rows", "missing_100000", "product_100000", "100_items", "30_groups"),
-    *("5000_slopes", "5000_latent_slopes", "poisson_slope", "ordinal_two_level"),
+    *("5000_slopes", "5000_latent_slopes", "poisson_slope", "ordinal_two_level", "nine_effects_skipped"),
 )
 CONDITIONAL: dict[str, Any] = {"form": "conditional", "chains": 2, "draws": 900}  # too few draws to be repeated
 type Table = Iterator[list[str]]
@@ -67,10 +67,9 @@ def command_line_seconds(name: str, size: int, command: str, *more: str) -> floa
     work, flags = WORKLOADS[name], [*more]
     for option, value in work.options.items():
         words = [f"{key}={item}" for key, item in value.items()] if isinstance(value, dict) else value
-        flags += [
-            f"--{option.replace('_', '-')}",
-            *([] if words is True else [words] if isinstance(words, str) else words),
-        ]
+        flag, words = f"--{option.replace('_', '-')}", [] if words is True else words
+        words = words if isinstance(words, list) else [str(words)]
+        flags += [f"{flag}={word}" for word in words] if option == "cluster" else [flag, *words]
     with tempfile.TemporaryDirectory() as scratch:
         work.data(size, Path()).to_csv(file := Path(scratch, "data.csv"), index=False)
         began = time.perf_counter()

@@ -249,6 +249,35 @@ FEATURES = {
     "counts": Workload(factors("a", 5), simulated(factors("a", 5, True) + "a ~~ 0.4*a", 300, **COUNTS), COUNTS),
     "growth_mixture": Workload(GROWTH, trajectories(1000), THREE_CLASSES),
     "latent_classes": answers(1000, 10, 3),
+    "three_levels": Workload(
+        FIT_INTERCEPTS.replace("between", "class") + "\nlevel: school\n" + factors("a", 4),
+        simulated(
+            INTERCEPTS.replace("between", "class") + "\nlevel: school\n" + factors("a", 4, True),
+            60,
+            cluster="school/class",
+            cluster_size={"school": [2, 4, 6], "class": [4, 8, 12]},
+        ),
+        {"cluster": "school/class"},
+    ),
+    "crossed": Workload(
+        "level: within; y ~ x; level: student; y ~ z; level: rater; y ~ w",
+        simulated(
+            "level: within; y ~ 0.4*x; level: student; y ~ 0.3*z; level: rater; y ~ 0.3*w",
+            300,
+            cluster=["student", "rater"],
+            cluster_size={"student": [3, 5, 8], "rater": [20, 40]},
+        ),
+        {"cluster": ["student", "rater"]},
+    ),
+    "dynamic": Workload(FIT_DYNAMIC, diaries(DYNAMIC, 100, 100, missing_rate={"day": 0.15}), SERIES),
+    "dynamic_factor": Workload(
+        levels(factors("a", 3) + STATE, factors("a", 3)),
+        diaries(levels(factors("a", 3, True) + STATE, factors("a", 3, True) + "phi ~ 0.3*1; phi ~~ 0.03*phi"), 100, 50),
+        SERIES,
+    ),
+    "location_scale": Workload(
+        levels('y ~ x; y ~~ rv("v")*y', "y + v ~ w; y ~~ v"), simulated(LOCATION_SCALE, 100, cluster_size=30), CLUSTERED
+    ),
 }
 SHORT = {"draws": 250}
 LARGE = {
@@ -286,26 +315,6 @@ LARGE = {
         simulated(factors("ab", 4, True) + thresholds("ab", 4) + "y ~ 0.4*a + 0.3*b + 0.2*a:b", 400),
         ORDINAL,
     ),
-    "three_levels": Workload(
-        FIT_INTERCEPTS.replace("between", "class") + "\nlevel: school\n" + factors("a", 4),
-        simulated(
-            INTERCEPTS.replace("between", "class") + "\nlevel: school\n" + factors("a", 4, True),
-            60,
-            cluster="school/class",
-            cluster_size={"school": [2, 4, 6], "class": [4, 8, 12]},
-        ),
-        {"cluster": "school/class"},
-    ),
-    "crossed": Workload(
-        "level: within; y ~ x; level: student; y ~ z; level: rater; y ~ w",
-        simulated(
-            "level: within; y ~ 0.4*x; level: student; y ~ 0.3*z; level: rater; y ~ 0.3*w",
-            300,
-            cluster=["student", "rater"],
-            cluster_size={"student": [3, 5, 8], "rater": [20, 40]},
-        ),
-        {"cluster": ["student", "rater"]},
-    ),
     "three_level_slopes_200000": Workload(
         'level: within; y ~ rv("s")*x; level: class; y ~~ s; level: school; y ~ w; y ~~ s',
         simulated(
@@ -326,21 +335,12 @@ LARGE = {
         ),
         {"cluster": ["student", "rater"]},
     ),
-    "dynamic": Workload(FIT_DYNAMIC, diaries(DYNAMIC, 100, 100, missing_rate={"day": 0.15}), SERIES),
     "dynamic_2000": Workload(FIT_DYNAMIC, diaries(DYNAMIC, 2000, 30, missing_rate={"day": 0.15}), SERIES),
-    "dynamic_factor": Workload(
-        levels(factors("a", 3) + STATE, factors("a", 3)),
-        diaries(levels(factors("a", 3, True) + STATE, factors("a", 3, True) + "phi ~ 0.3*1; phi ~~ 0.03*phi"), 100, 50),
-        SERIES,
-    ),
     "nine_effects": nine_effects(100, 0.3),
     "nine_effects_independent": nine_effects(100, 0),
     "nine_effects_1000_days": nine_effects(1000, 0.3),
     "nine_effects_skipped": nine_effects(100, 0.3, skipped=True),
     "nine_effects_skipped_1000_days": nine_effects(1000, 0.3, skipped=True),
-    "location_scale": Workload(
-        levels('y ~ x; y ~~ rv("v")*y', "y + v ~ w; y ~~ v"), simulated(LOCATION_SCALE, 100, cluster_size=30), CLUSTERED
-    ),
     "ordinal_two_level": Workload(
         levels(factors("a", 4), factors("a", 4)),
         simulated(
