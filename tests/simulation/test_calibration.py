@@ -54,7 +54,8 @@ def test_data_keep_all_categories():
 @pytest.mark.parametrize("name", BENCHMARK["CASES"])
 def test_each_plan_is_calibrated(name):
     found = BENCHMARK["calibrated"](BENCHMARK["CASES"][name], replications=12, workers=1, **SHORT)
-    assert found.runs["error"].isna().all() and LOG_LIKELIHOOD in found.ranks
+    assert found.runs["error"].isna().all()
+    assert (LOG_LIKELIHOOD in found.ranks) == (name != "sampled states")  # whose states can't be integrated out
     assert found.p_value > 0.001
 
 
