@@ -318,7 +318,7 @@ LARGE = {
     "three_level_slopes_200000": Workload(
         'level: within; y ~ rv("s")*x; level: class; y ~~ s; level: school; y ~ w; y ~~ s',
         simulated(
-            'level: within; y ~ rv("s")*x; level: class; s ~~ 0.1*s; level: school; y ~ 0.3*w; s ~~ 0.1*s',
+            'level: 1; y ~ rv("s")*x; level: 2; y ~~ 0.3*y; s ~~ 0.1*s; level: 3; y ~ 0.3*w; s ~~ 0.1*s',
             2000,
             cluster="school/class",
             cluster_size={"school": [3, 5, 7], "class": [15, 20, 25]},
