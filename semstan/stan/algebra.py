@@ -1,10 +1,10 @@
 """Polynomials in Stan expressions, which know which factors are vectors and print with like terms collected."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from semstan.stan.expressions import (
     Expression,
@@ -205,6 +205,15 @@ def _scaled(scalars: Sequence[Monomial], vectors: Sequence[Expression]) -> list[
 def _multiplied(scalars: Sequence[Expression], vectors: Sequence[Expression]) -> Expression:
     parts: list[Operand] = [part for factor in (*scalars, *vectors[:1]) for part in ("*", factor)]
     return infix(*parts[1:], *(part for factor in vectors[1:] for part in (".*", factor)))
+
+
+def combined(*forms: Mapping[Any, Sum]) -> dict[Any, Sum]:
+    """The sum of linear forms, which have a coefficient for each key, without those that cancel."""
+    found: dict[Any, Sum] = {}
+    for form in forms:
+        for key, coefficient in form.items():
+            found[key] = found.get(key, ZERO) + coefficient
+    return {key: coefficient for key, coefficient in found.items() if coefficient}
 
 
 def _added(terms: Iterable[Signed]) -> Expression:

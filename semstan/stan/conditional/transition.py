@@ -1,12 +1,12 @@
 """The equations of a series in reduced form: state = A * the state before + drift + noise, for each series."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from math import comb
 
 from semstan.ir.dynamics import dynamic_nodes, lagged_nodes
 from semstan.ir.equations import Lagged, Term
 from semstan.ir.table import BETWEEN, Node
-from semstan.stan.algebra import ONE, ZERO, Sum, applied, constant, product, scalar, total
+from semstan.stan.algebra import ONE, ZERO, Sum, applied, combined, constant, product, scalar, total
 from semstan.stan.conditional.unit_values import UnitValues
 from semstan.stan.expressions import at, call
 from semstan.stan.origins import StanOrigins
@@ -72,13 +72,13 @@ class Transition:
                 forms[node] = _times(forms[node], applied("inv", ONE - loop))
             for other, form in forms.items():
                 if path := form.pop(Lagged(node, 0), ZERO):
-                    forms[other] = _added([form, _times(forms[node], path)])
+                    forms[other] = combined(form, _times(forms[node], path))
         return forms
 
     def _equation(self, node: Node) -> Form:
         equation = self.system[node]
         own: Form = {0: self.values.cells[equation.intercept], node: ZERO if equation.variance is None else ONE}
-        return _added([own, *map(self._term, equation.terms)])
+        return combined(own, *map(self._term, equation.terms))
 
     def _term(self, term: Term) -> Form:
         values, factors = self.values, term.with_lags
@@ -88,16 +88,14 @@ class Transition:
             if node.is_row_level and node not in self.system:
                 start, step = values.lags.trend(node)
                 later: Form = {power + 1: x * step for power, x in known.items() if isinstance(power, int)}
-                known = _added([_times(known, start - step * lag), later])
+                known = combined(_times(known, start - step * lag), later)
         if not (changing := [one for one in factors if one.node.is_row_level and one.node in self.system]):
             return known
         if len(changing) == 1:
             return {changing[0]: total(known.values())}
         centres = [self._centre(node) for node, _ in changing]
-        slopes: Form = {}
-        for k, one in enumerate(changing):
-            slopes = _added([slopes, {one: product(centres[:k] + centres[k + 1 :])}])
-        return _times(_added([{0: product(centres) * (1 - len(changing))}, slopes]), total(known.values()))
+        slopes = ({one: product(centres[:k] + centres[k + 1 :])} for k, one in enumerate(changing))
+        return _times(combined({0: product(centres) * (1 - len(changing))}, *slopes), total(known.values()))
 
     def _centre(self, node: Node) -> Sum:
         structure = self.values.structure
@@ -117,13 +115,6 @@ class Transition:
         if a == b:
             return entry * self.values.random_scale(a, BETWEEN, power=2)
         return entry * self.values.random_scale(a, BETWEEN) * self.values.random_scale(b, BETWEEN)
-
-
-def _added(forms: Iterable[Form]) -> Form:
-    found: Form = {}
-    for form in forms:
-        found |= {key: found.get(key, ZERO) + value for key, value in form.items()}
-    return {key: value for key, value in found.items() if value}
 
 
 def _times(form: Form, factor: Sum) -> Form:

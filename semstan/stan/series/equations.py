@@ -14,7 +14,7 @@ from semstan.ir.equations import Lagged, Term
 from semstan.ir.grouping import connected, reachable
 from semstan.ir.table import Node
 from semstan.planning.series import Dynamics
-from semstan.stan.algebra import ONE, ZERO, Sum, applied, constant, product, total
+from semstan.stan.algebra import ONE, ZERO, Sum, applied, combined, constant, product, total
 from semstan.stan.columns import Columns
 from semstan.stan.origins import StanOrigins
 
@@ -102,9 +102,9 @@ class SeriesEquations:
         if equation.variance is not None:
             log_variance = total(self.conditioned[part] for part in equation.log_variance_parts)
             terms.append({Residual(node): applied("exp", log_variance * 0.5) if log_variance else ONE})
-        found = _added(*terms)
+        found = combined(*terms)
         moved = total(found[value] * self._origins.get(value.node, ZERO) for value in _values(found))
-        return _added(found, {Input(): moved})
+        return combined(found, {Input(): moved})
 
     def _term(self, term: Term) -> Linear:
         factors = term.with_lags
@@ -132,7 +132,7 @@ class SeriesEquations:
         offsets = {}
         for node in self.outcomes:
             parts = map(self._term, (Term(None, (part,)) for part in self.structure.spec.parts_above(node)))
-            offset = _added(traced.get(node, {}), *parts, {Input(): self._origins.get(node, ZERO) - centre(node)})
+            offset = combined(traced.get(node, {}), *parts, {Input(): self._origins.get(node, ZERO) - centre(node)})
             offsets[node] = {atom: x for atom, x in offset.items() if isinstance(atom, Input)}
         return offsets
 
@@ -166,14 +166,6 @@ def _values(linear: Linear) -> list[Lagged]:
     return [atom for atom in linear if isinstance(atom, Lagged)]
 
 
-def _added(*parts: Linear) -> Linear:
-    found: Linear = {}
-    for part in parts:
-        for atom, coefficient in part.items():
-            found[atom] = found.get(atom, ZERO) + coefficient
-    return {atom: coefficient for atom, coefficient in found.items() if coefficient}
-
-
 def _number(value: Sum) -> float | None:
     return value.terms[0][1] if len(value.terms) == 1 and not value.terms[0][0] else None
 
@@ -188,7 +180,7 @@ def _substituted(linear: Linear, node: Node, solution: Linear) -> Linear:
     """With the solution in place of a variable, at each of its lags."""
     own = [value for value in _values(linear) if value.node == node]
     put = ({_earlier(atom, value.lag): x * linear[value] for atom, x in solution.items()} for value in own)
-    return _added({atom: x for atom, x in linear.items() if atom not in own}, *put) if own else linear
+    return combined({atom: x for atom, x in linear.items() if atom not in own}, *put) if own else linear
 
 
 def _earlier(atom: Lagged | Input | Residual, lag: int) -> Lagged | Input | Residual:
